@@ -1,0 +1,85 @@
+"""Checking raw CSR arrays while copying them into a model's own."""
+
+import numpy as np
+
+from fastdp.kernels.jit import kernel
+from fastdp.kernels.tables import ONE, Tables, entries, span, target
+
+SUM_TOLERANCE = 1e-5
+FINE, BAD_PROBABILITY, BAD_TARGET, BAD_SUM, BAD_REWARD, NO_ACTION = range(6)
+
+
+@kernel
+def copy_checked(
+    state_ptr: np.ndarray,
+    row_ptr: np.ndarray,
+    next_states: np.ndarray,
+    probs: np.ndarray,
+    rewards: np.ndarray,
+    terminal: np.ndarray,
+    sign: float,
+    lowest: int,
+    limit: int,
+    out: Tables,
+    actions: np.ndarray,
+    start: int,
+    stop: int,
+) -> tuple:
+    """Append states `start:stop` to `out`, normalised and without unavailable rows or zeros.
+
+    Targets must lie in `lowest:limit`. Returns a fault code, with its state, row and entry.
+    """
+    kept_rows = np.uint64(out.state_ptr[start])
+    for state in range(start, stop):
+        first_kept = kept_rows
+        first = np.uint64(state_ptr[state])
+        for row in range(first, first if terminal[state] else np.uint64(state_ptr[state + 1])):
+            reward = sign * rewards[row]
+            if reward == -np.inf:
+                continue
+            row_start = kept = np.uint64(out.row_ptr[kept_rows])
+            total = 0.0
+            for entry in entries(row_ptr, row):
+                prob, next_state = probs[entry], next_states[entry]
+                if not prob >= 0:
+                    return BAD_PROBABILITY, state, row, entry
+                if not lowest <= next_state < limit:
+                    return BAD_TARGET, state, row, entry
+                if prob > 0:
+                    out.targets[kept], out.probs[kept] = next_state, prob
+                    total += prob
+                    kept += ONE
+            if total == 0:
+                continue
+            if not abs(total - 1) <= SUM_TOLERANCE:
+                return BAD_SUM, state, row, row
+            if not reward < np.inf:
+                return BAD_REWARD, state, row, row
+            if total != 1:
+                for entry in range(row_start, kept):
+                    out.probs[entry] /= total
+            out.rewards[kept_rows], actions[kept_rows] = reward, row - first
+            kept_rows += ONE
+            out.row_ptr[kept_rows] = kept
+        if kept_rows == first_kept and not terminal[state]:
+            return NO_ACTION, state, first, first
+        out.state_ptr[state + 1] = kept_rows
+    return FINE, stop, kept_rows, kept_rows
+
+
+@kernel
+def mark_live(tables: Tables, live: np.ndarray, start: int, stop: int) -> None:
+    """A state is live unless it is terminal or only loops to itself for 0."""
+    for state in range(np.uint64(start), np.uint64(stop)):
+        first, last, base = span(tables.state_ptr, tables.patterns, state)
+        acts = False
+        for row in range(first, last):
+            acts = tables.rewards[row] != 0
+            if not acts:
+                for entry in entries(tables.row_ptr, row):
+                    if target(tables.targets, entry, base) != state:
+                        acts = True
+                        break
+            if acts:
+                break
+        live[state] = acts

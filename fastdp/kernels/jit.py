@@ -1,0 +1,82 @@
+"""How every compiled function is built and cached. Nothing compiles at import.
+
+Compiled code runs without the GIL and without reference counts, so it cannot allocate: callers
+pass in every array. That keeps inner loops free of atomic operations and compile times short.
+"""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+# Without `fastmath`: the error bounds rely on IEEE arithmetic, infinities and NaN.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile, on first use, a function that Python calls. The result is cached on disk."""
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    if not numba.config.DISABLE_JIT:
+        dispatcher._cache = _LazyCache(function)
+    return dispatcher
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only kernels call, into each of its callers."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+@cache
+def _digest(folder: Path) -> str:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()
+
+
+class _FilePerSignature:
+    """Numba numbers a function's cache files in one index, which racing processes can cross.
+
+    With an index for each signature, racers write equal files, and each write is atomic.
+    """
+
+    def __init__(self, folder: str, name: str, stamp: object) -> None:
+        self._folder, self._name, self._stamp = folder, name, stamp
+
+    def _file(self, key: tuple) -> IndexDataCacheFile:
+        signature = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+        return IndexDataCacheFile(self._folder, f"{self._name}.{signature}", self._stamp)
+
+    def load(self, key: tuple) -> object:
+        return self._file(key).load(key)
+
+    def save(self, key: tuple, data: object) -> None:
+        self._file(key).save(key, data)
+
+
+class _LazyCache:
+    """Numba's disk cache, opened on first use and skipped where nothing can be written."""
+
+    cache_path = None
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._disk: FunctionCache | None = None
+
+    def load_overload(self, signature: object, context: object) -> object:
+        with suppress(OSError, RuntimeError):  # Numba raises the latter for no writable folder.
+            self._disk = disk = FunctionCache(self._function)
+            # Numba stamps only the function's own file, and would miss a change to a callee.
+            home = Path(self._function.__code__.co_filename).parent
+            stamp = _digest(home), _digest(Path(__file__).parent)
+            disk._cache_file = _FilePerSignature(disk.cache_path, disk._impl.filename_base, stamp)
+            return disk.load_overload(signature, context)
+        return None
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        if self._disk is not None:
+            with suppress(OSError):
+                self._disk.save_overload(signature, compiled)

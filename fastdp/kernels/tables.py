@@ -1,0 +1,60 @@
+"""The arrays that kernels read, and the only code that knows how a state finds its rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastdp.kernels.jit import inline
+
+ONE = np.uint64(1)  # Unsigned indices skip Numba's check for negative ones.
+
+
+class Tables(NamedTuple):
+    """A valid model. Every array is read-only, every row sums to 1, and no probability is 0.
+
+    In plain form `patterns` is None: state s owns rows `state_ptr[s]:state_ptr[s + 1]`, and
+    `targets` holds next states. In shared form state s owns the rows of `patterns[s]`, and
+    `targets` holds offsets from s, modulo 2³². A terminal state has no rows.
+    """
+
+    state_ptr: np.ndarray  # uint32, or uint64 past 2³² entries
+    row_ptr: np.ndarray  # as state_ptr
+    targets: np.ndarray  # uint32
+    probs: np.ndarray  # float64
+    rewards: np.ndarray  # float64, one a row
+    patterns: np.ndarray | None = None  # uint16 or uint32, one a state
+
+    @property
+    def n_states(self) -> int:
+        return len(self.state_ptr) - 1 if self.patterns is None else len(self.patterns)
+
+    def frozen(self) -> "Tables":
+        """Lock the arrays, which also lets all models share one compiled signature."""
+        for array in self:
+            if array is not None:
+                array.flags.writeable = False
+        return self
+
+
+def pointer_type(entries: int) -> type[np.unsignedinteger]:
+    return np.uint32 if entries < 2**32 else np.uint64
+
+
+@inline
+def span(pointers: np.ndarray, patterns: np.ndarray | None, state: int) -> tuple:
+    """The first and last-plus-one items that `state` owns, and what to add to their targets."""
+    if patterns is None:
+        owner, base = np.uint64(state), np.uint32(0)
+    else:
+        owner, base = np.uint64(patterns[state]), np.uint32(state)
+    return np.uint64(pointers[owner]), np.uint64(pointers[owner + ONE]), base
+
+
+@inline
+def entries(row_ptr: np.ndarray, row: int) -> range:
+    return range(np.uint64(row_ptr[row]), np.uint64(row_ptr[row + ONE]))
+
+
+@inline
+def target(targets: np.ndarray, entry: int, base: int) -> np.uint32:
+    return np.uint32(base + targets[entry])

@@ -1,0 +1,68 @@
+"""Running a kernel over a range of states in pieces, on one thread or several.
+
+Kernels are serial and release the GIL, and a plain thread pool runs them. Numba's own threading
+layers abort on concurrent use or after a fork. Each piece is short, so Ctrl-C gets through, and
+the pieces do not depend on the thread count, so neither does any result.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+_SMALLEST_PIECE = 150_000  # Entries: waking a thread costs as much as reading this many.
+_LARGEST_PIECE = 20_000_000
+_PIECES = 32
+
+
+def default_threads() -> int:
+    """The cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fastdp")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def pieces(count: int, work: int) -> list[tuple[int, int]]:
+    """Cut `range(count)`, which holds `work` entries in all, into (start, stop) pairs."""
+    parts = max(min(work // _SMALLEST_PIECE, _PIECES), work // _LARGEST_PIECE)
+    parts = max(1, min(parts, count))
+    return [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+
+def over_range(
+    kernel: Callable[..., Any], args: tuple, count: int, work: int, threads: int = 1
+) -> list:
+    """Call `kernel(*args, start, stop)` for each piece of `range(count)`; list the results."""
+    if work < 2 * _SMALLEST_PIECE:
+        return [kernel(*args, 0, count)]
+    spans = pieces(count, work)
+    results: list = [None] * len(spans)
+    waiting = list(enumerate(spans))[::-1]
+
+    def drain() -> None:
+        while True:
+            try:
+                place, (start, stop) = waiting.pop()
+            except IndexError:
+                return
+            results[place] = kernel(*args, start, stop)
+
+    helpers = [_pool().submit(drain) for _ in range(min(threads, len(spans)) - 1)]
+    try:
+        drain()
+    finally:
+        waiting.clear()
+    for helper in helpers:
+        if not helper.cancel():  # One that never started may be queued behind another solve.
+            helper.result()
+    return results

@@ -1,0 +1,31 @@
+"""Refusing a job that cannot fit, before it allocates."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+_WORTH_CHECKING = 64 << 20  # Asking the system takes longer than a small job does.
+
+
+def require(size: float, job: str) -> None:
+    """Raise MemoryError, saying what `job` needs, unless `size` more bytes are to be had."""
+    if size >= _WORTH_CHECKING and size > (free := available()):
+        raise MemoryError(
+            f"{job} needs about {size / 2**30:,.2f} GiB of memory, "
+            f"but only {free / 2**30:,.2f} GiB is available"
+        )
+
+
+def available() -> int:
+    """Bytes that this process can still get from the machine, its container and its own limit."""
+    import psutil
+
+    room = [psutil.virtual_memory().available]
+    if sys.platform == "linux":
+        process = psutil.Process()
+        used = process.memory_info()
+        if (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            room.append(cap - used.vms)
+        with suppress(OSError, ValueError):  # No such file, or it says "max".
+            room.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - used.rss)
+    return max(0, min(room))

@@ -1,0 +1,77 @@
+"""The shared form, in which states that behave alike use one set of rows."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastdp import memory
+from fastdp.errors import ModelError
+from fastdp.kernels.tables import Tables, pointer_type
+from fastdp.model.csr import MAX_STATES
+
+
+def with_patterns(tables: Tables, patterns: ArrayLike) -> Tables:
+    """Give each state one of the patterns in `tables`, checking that no offset leaves the model."""
+    given, count = np.asarray(patterns), tables.n_states
+    if given.ndim != 1 or given.dtype.kind not in "iu" or not 0 < len(given) <= MAX_STATES:
+        raise ModelError(f"patterns must hold one integer for each of 1 to {MAX_STATES:,} states")
+    if given.min() < 0 or given.max() >= count:
+        state = ((given < 0) | (given >= count)).argmax()
+        raise ModelError(f"state {state} has pattern {given[state]}, outside 0 to {count - 1}")
+    memory.require(5 * len(given), "the model")
+    own: np.ndarray = given.astype(np.uint16 if count <= 2**16 else np.uint32)
+
+    # Only states within the longest offset of either end can step outside.
+    offsets = tables.targets.view(np.int32).astype(np.int64)
+    owners = np.repeat(np.arange(count), np.diff(tables.row_ptr[tables.state_ptr]).astype(int))
+    for direction, states in ((-1, own), (1, own[::-1])):
+        reach = np.zeros(count, np.int64)
+        np.maximum.at(reach, owners, direction * offsets)
+        edge = states[: reach.max()]
+        if (outside := reach[edge] > np.arange(len(edge))).any():
+            depth = outside.argmax()
+            state = depth if direction < 0 else len(own) - 1 - depth
+            raise ModelError(
+                f"state {state}, pattern {own[state]}: offset {direction * reach[own[state]]} "
+                f"leads outside the states 0 to {len(own) - 1}"
+            )
+    return tables._replace(patterns=own).frozen()
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Join the ranges `start:start + length`. Returns their items, and where each one begins."""
+    lengths = lengths.astype(np.int64)
+    pointers = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=pointers[1:])
+    items = np.repeat(starts.astype(np.int64) - pointers[:-1], lengths)
+    items += np.arange(len(items))
+    return items, pointers
+
+
+def entry_count(tables: Tables) -> int:
+    """The number of entries that the model has in plain form."""
+    if tables.patterns is None:
+        return len(tables.probs)
+    sizes = np.diff(tables.row_ptr[tables.state_ptr]).astype(np.int64)
+    blocks = np.array_split(tables.patterns, 1 + len(tables.patterns) // 2**22)
+    return sum(int(sizes[block].sum()) for block in blocks)
+
+
+def expanded(tables: Tables) -> tuple[Tables, np.ndarray | slice]:
+    """The same model in plain form, and the index of the row that each new row came from."""
+    if tables.patterns is None:
+        return tables, slice(None)
+    total = entry_count(tables)
+    memory.require(50 * total, "expanding the model to plain CSR")
+    counts = np.diff(tables.state_ptr)[tables.patterns]
+    rows, state_ptr = ranges(tables.state_ptr[tables.patterns], counts)
+    items, row_ptr = ranges(tables.row_ptr[rows], np.diff(tables.row_ptr)[rows])
+    owners = np.repeat(np.arange(tables.n_states, dtype=np.uint32), np.diff(row_ptr[state_ptr]))
+    pointer = pointer_type(total)
+    plain = Tables(
+        state_ptr.astype(pointer),
+        row_ptr.astype(pointer),
+        owners + tables.targets[items],
+        tables.probs[items],
+        tables.rewards[rows],
+    )
+    return plain.frozen(), rows
