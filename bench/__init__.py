@@ -1,0 +1,1 @@
+"""Benchmarks. Run them from the top of the clone, as `python -m bench.table`."""

@@ -1,0 +1,79 @@
+"""The models on which fastdp's speed goals are stated. Each entry builds a `Workload`."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bench.grids import field, goals, maze, pits, racetrack, terrain, walk
+from bench.models import (
+    Workload,
+    acyclic,
+    chain,
+    dense,
+    garnet,
+    inventory,
+    queue,
+    savings,
+    shuffled,
+)
+
+Group = dict[str, Callable[[], Workload]]
+
+WORKLOADS: Group = {
+    "maze": lambda: walk(maze(1001, 0.05, 0), 0, 1.0),
+    "slippery-maze": lambda: walk(maze(1001, 0.05, 0), 0.2, 1.0),
+    "discounted-maze": lambda: walk(maze(1001, 0.05, 0), 0.2, 0.999),
+    "perfect-maze": lambda: walk(maze(1001, 0, 0), 0.2, 1.0),
+    "field": lambda: walk(field(801, 0.2, 0), 0.2, 1.0),
+    "discounted-field": lambda: walk(field(801, 0.2, 0), 0.2, 0.99),
+    "ice": lambda: walk(field(301, 0.1, 0), 2 / 3, 1.0),
+    "queue": lambda: queue(300, 0.999),
+    "savings": lambda: savings(800, 0.96),
+    "garnet": lambda: garnet(200_000, 8, 10, 0.99, 0),
+}
+
+# The same ten at other sizes, seeds and settings.
+VARIANTS: Group = {
+    "maze-2": lambda: walk(maze(1501, 0.15, 7), 0, 1.0),
+    "slippery-maze-2": lambda: walk(maze(901, 0.03, 7), 0.3, 1.0),
+    "discounted-maze-2": lambda: walk(maze(801, 0.1, 7), 0.1, 0.9995),
+    "perfect-maze-2": lambda: walk(maze(1201, 0, 7), 0.1, 1.0),
+    "field-2": lambda: walk(field(701, 0.3, 7), 0.3, 1.0),
+    "discounted-field-2": lambda: walk(field(901, 0.1, 7), 0.1, 0.98),
+    "ice-2": lambda: walk(field(351, 0.05, 7), 0.6, 1.0),
+    "queue-2": lambda: queue(220, 0.9995, arrivals=0.28),
+    "savings-2": lambda: savings(600, 0.98),
+    "garnet-2": lambda: garnet(300_000, 5, 6, 0.95, 7),
+}
+
+# Structure that defeats one shortcut or another.
+CLIFFS: Group = {
+    "many-goals": lambda: goals(field(501, 0.2, 0), 0.2, 1.0, 100, 200.0),
+    "pits-beside-goals": lambda: goals(field(501, 0.2, 0), 0.2, 1.0, 10, 100.0, -1000.0),
+    "pits": lambda: pits(field(301, 0.1, 0), 0.2, 1.0, 0.05, -2000.0, 0.0),
+    "free-moves": lambda: pits(field(151, 0.1, 0), 0.2, 1.0, 0.1, 0.0, 1.0, cost=0.0),
+    "discounted-free-moves": lambda: pits(field(401, 0.2, 0), 0.2, 0.99, 0.0, 0.0, 1.0, cost=0.0),
+    "terrain": lambda: terrain(field(1401, 0.1, 0), 0, 1.0),
+    "slippery-terrain": lambda: terrain(field(401, 0.1, 0), 0.2, 1.0),
+    "eight-moves": lambda: walk(field(501, 0.2, 0), 0.2, 1.0, moves=8),
+    "wind-0.3": lambda: walk(field(251, 0.1, 0), 0.2, 1.0, wind=0.3),
+    "wind-0.4": lambda: walk(field(201, 0.1, 0), 0.2, 1.0, wind=0.4),
+    "racetrack": lambda: racetrack(80, 8, 4),
+    "restarts": lambda: walk(field(301, 0.1, 0), 0.2, 1.0, restarts=0.02),
+    "frequent-restarts": lambda: walk(field(101, 0.0, 0), 0.2, 1.0, restarts=0.2),
+    "acyclic": lambda: acyclic(500_000, 1000, 0),
+    "inventory": lambda: inventory(1000, 150),
+    "chain": lambda: chain(2000, 50, 1.0, 0),
+    "discounted-chain": lambda: chain(1000, 50, 0.999, 0),
+    "dense": lambda: dense(1500, 6, 0.99, 0),
+    "dense-local": lambda: dense(1500, 5, 0.999, 0, reach=5.0),
+    "shuffled-field": lambda: shuffled(walk(field(401, 0.2, 0), 0.2, 1.0), 0),
+    "shuffled-queue": lambda: shuffled(queue(130, 0.999), 0),
+    "patient-maze": lambda: walk(maze(201, 0.05, 0), 0.2, 0.999999),
+    "patient-garnet": lambda: garnet(100_000, 8, 10, 0.999999, 0),
+    "patient-queue": lambda: queue(150, 0.999999),
+    "16-states": lambda: walk(np.pad(np.ones((4, 4), bool), 1), 0.2, 0.9),
+}
+
+GROUPS = {"workloads": WORKLOADS, "variants": VARIANTS, "cliffs": CLIFFS}
+ALL = WORKLOADS | VARIANTS | CLIFFS
