@@ -12,11 +12,13 @@ FINE, BAD_PROBABILITY, BAD_TARGET, BAD_SUM, BAD_REWARD, NO_ACTION = range(6)
 @kernel
 def copy_checked(
     state_ptr: np.ndarray,
-    row_ptr: np.ndarray,
-    next_states: np.ndarray,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    next_states: np.ndarray | None,
     probs: np.ndarray,
     rewards: np.ndarray,
     terminal: np.ndarray,
+    labels: np.ndarray,
     sign: float,
     lowest: int,
     limit: int,
@@ -27,7 +29,8 @@ def copy_checked(
 ) -> tuple:
     """Append states `start:stop` to `out`, normalised and without unavailable rows or zeros.
 
-    Targets must lie in `lowest:limit`. Returns a fault code, with its state, row and entry.
+    Targets must lie in `lowest:limit`; without `next_states`, rows are dense. With no `labels`,
+    an action's number is its place. Returns a fault code, with its state, row and entry.
     """
     kept_rows = np.uint64(out.state_ptr[start])
     for state in range(start, stop):
@@ -38,17 +41,22 @@ def copy_checked(
             if reward == -np.inf:
                 continue
             row_start = kept = np.uint64(out.row_ptr[kept_rows])
+            origin = np.uint64(starts[row])
             total = 0.0
-            for entry in entries(row_ptr, row):
-                prob, next_state = probs[entry], next_states[entry]
-                if not prob >= 0:
-                    return BAD_PROBABILITY, state, row, entry
-                if not lowest <= next_state < limit:
-                    return BAD_TARGET, state, row, entry
+            for entry in range(origin, np.uint64(stops[row])):
+                prob = probs[entry]
+                if next_states is None:
+                    next_state = np.int64(entry - origin)
+                else:
+                    next_state = np.int64(next_states[entry])
+                    if not lowest <= next_state < limit:
+                        return BAD_TARGET, state, row, entry
                 if prob > 0:
                     out.targets[kept], out.probs[kept] = next_state, prob
                     total += prob
                     kept += ONE
+                elif prob != 0:
+                    return BAD_PROBABILITY, state, row, entry
             if total == 0:
                 continue
             if not abs(total - 1) <= SUM_TOLERANCE:
@@ -58,7 +66,8 @@ def copy_checked(
             if total != 1:
                 for entry in range(row_start, kept):
                     out.probs[entry] /= total
-            out.rewards[kept_rows], actions[kept_rows] = reward, row - first
+            out.rewards[kept_rows] = reward
+            actions[kept_rows] = labels[row] if len(labels) else np.int32(row - first)
             kept_rows += ONE
             out.row_ptr[kept_rows] = kept
         if kept_rows == first_kept and not terminal[state]:

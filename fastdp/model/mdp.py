@@ -1,7 +1,9 @@
 """The model that every solver takes."""
 
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,8 +12,11 @@ from fastdp.errors import ModelError
 from fastdp.kernels.build import mark_live
 from fastdp.kernels.tables import Tables
 from fastdp.kernels.threads import over_range
-from fastdp.model.csr import CSR, MAX_STATES, checked_tables, vector
+from fastdp.model import arrays, function, gymnasium, pairs
+from fastdp.model.csr import CSR, csr_rows, vector
+from fastdp.model.names import Names
 from fastdp.model.patterns import expanded, with_patterns
+from fastdp.model.rows import MAX_STATES, Rows, checked_tables
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +32,7 @@ class MDP:
     _actions: np.ndarray  # The caller's number for each row.
     n_states: int
     minimize: bool = False
+    _names: Names = field(default_factory=Names)
     _live: np.ndarray = field(init=False)  # False for terminal states and free self-loops.
 
     def __post_init__(self) -> None:
@@ -37,7 +43,7 @@ class MDP:
         object.__setattr__(self, "_live", live)
 
     def __reduce__(self) -> tuple:
-        return MDP, (self._tables, self._actions, self.n_states, self.minimize)
+        return MDP, (self._tables, self._actions, self.n_states, self.minimize, self._names)
 
     def __repr__(self) -> str:
         return f"<MDP: {self.n_states:,} states, {self.n_actions:,} actions>"
@@ -63,8 +69,7 @@ class MDP:
         number, by default its place within its state.
         """
         given = state_ptr, row_ptr, next_states, probs, rewards, terminal, actions
-        tables, numbers = checked_tables(*given, -1.0 if minimize else 1.0)
-        return cls(tables, numbers, tables.n_states, minimize)
+        return cls._from_rows(csr_rows(*given), minimize)
 
     @classmethod
     def from_patterns(
@@ -85,11 +90,91 @@ class MDP:
         State s behaves as `patterns[s]`. The other arrays describe the patterns as `from_csr`'s
         describe states, except that an entry leads from s to `s + offsets[entry]`.
         """
-        given = pattern_ptr, row_ptr, offsets, probs, rewards, terminal, actions
+        rows = csr_rows(pattern_ptr, row_ptr, offsets, probs, rewards, terminal, actions, "pattern")
         any_offset = range(-MAX_STATES, MAX_STATES)
-        shared, numbers = checked_tables(*given, -1.0 if minimize else 1.0, any_offset, "pattern")
+        shared, numbers = checked_tables(rows, minimize, any_offset, "pattern")
         tables = with_patterns(shared, patterns)
-        return cls(tables, numbers, tables.n_states, minimize)
+        return cls(tables, numbers, tables.n_states, bool(minimize))
+
+    @classmethod
+    def from_arrays(
+        cls,
+        P: Any,
+        R: Any,
+        terminal: ArrayLike | None = None,
+        *,
+        layout: arrays.Layout = "action-first",
+        minimize: bool = False,
+    ) -> "MDP":
+        """Build a model from a transition matrix for each action.
+
+        `P` is an (A, S, S) array or A sparse matrices; with `layout="state-first"` it is an
+        (S, A, S) array. `R` is (S,), (S, A), or shaped like `P` for a reward on each transition.
+        An all-zero row or a reward of -inf marks an action as unavailable.
+        """
+        return cls._from_rows(arrays.array_rows(P, R, terminal, layout), minimize)
+
+    @classmethod
+    def from_pairs(
+        cls,
+        states: ArrayLike,
+        actions: ArrayLike,
+        P: Any,
+        R: ArrayLike,
+        terminal: ArrayLike | None = None,
+        *,
+        minimize: bool = False,
+    ) -> "MDP":
+        """Build a model from its available state-action pairs, in any order.
+
+        Taking `actions[i]` in `states[i]` pays `R[i]` and moves by row i of `P`, a dense or
+        sparse matrix with a column for each state.
+        """
+        return cls._from_rows(pairs.pair_rows(states, actions, P, R, terminal), minimize)
+
+    @classmethod
+    def from_gymnasium(cls, env_or_table: Any, *, minimize: bool = False) -> "MDP":
+        """Build a model from a Gymnasium environment, or from a table like its `P`.
+
+        `P[state][action]` lists `(probability, next_state, reward, terminated)`.
+        """
+        return cls._from_rows(gymnasium.table_rows(env_or_table), minimize)
+
+    @classmethod
+    def from_function(
+        cls,
+        outcomes: function.Outcomes,
+        starts: Iterable[Hashable],
+        *,
+        max_states: int = 1_000_000,
+        minimize: bool = False,
+    ) -> "MDP":
+        """Build a model of every state that can be reached from the list `starts`.
+
+        `outcomes(state)` returns `{action: [(probability, next_state, reward), ...]}`, or `{}`
+        for a terminal state. A fourth item, if true, ends the episode on that transition.
+        States and actions are any hashable values.
+        """
+        return cls._from_rows(function.explored_rows(outcomes, starts, max_states), minimize)
+
+    @classmethod
+    def _from_rows(cls, rows: Rows, minimize: bool) -> "MDP":
+        tables, numbers = checked_tables(rows, minimize)
+        return cls(tables, numbers, tables.n_states - rows.hidden, bool(minimize), rows.names)
+
+    @property
+    def state_names(self) -> Sequence[Hashable]:
+        """What each state is called: its own number, unless the model was built with names."""
+        return range(self.n_states) if self._names.states is None else self._names.states
+
+    @property
+    def action_names(self) -> Sequence[Hashable]:
+        """What each action number stands for."""
+        return range(self.n_actions) if self._names.actions is None else self._names.actions
+
+    def index(self, state: Hashable) -> int:
+        """The place of the state with this name in arrays of values. Raises KeyError if none."""
+        return self._names.state_number(state, self.n_states)
 
     @cached_property
     def n_actions(self) -> int:

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from fastdp import memory
 from fastdp.errors import ModelError
 from fastdp.kernels.tables import Tables, pointer_type
-from fastdp.model.csr import MAX_STATES
+from fastdp.model.rows import MAX_STATES
 
 
 def with_patterns(tables: Tables, patterns: ArrayLike) -> Tables:

@@ -1,0 +1,123 @@
+"""A transition matrix for each action as a way in, dense or sparse."""
+
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastdp import memory
+from fastdp.errors import ModelError
+from fastdp.model.csr import numbers, terminal_mask
+from fastdp.model.matrices import compressed, flat, is_sparse, matrix
+from fastdp.model.outcomes import mean_rewards
+from fastdp.model.rows import Rows
+
+Layout = Literal["action-first", "state-first"]
+Stack = np.ndarray | list  # An array, or a list of matrices of which some are sparse.
+
+
+def array_rows(P: Any, R: Any, terminal: ArrayLike | None, layout: Layout) -> Rows:
+    if layout not in get_args(Layout):
+        raise ModelError(f"layout must be 'action-first' or 'state-first', not {layout!r}")
+    P, R = _stack("P", P, layout), _stack("R", R, layout)
+    shape = _shape(P)
+    if len(shape) != 3 or shape[1] != shape[2] or 0 in shape:
+        wanted = "(A, S, S)" if layout == "action-first" else "(S, A, S)"
+        other = "state-first" if layout == "action-first" else "action-first"
+        hint = (
+            f"; it would fit layout={other!r}" if len(shape) == 3 and shape[0] == shape[2] else ""
+        )
+        raise ModelError(f"P has shape {_swapped(shape, layout)}, not {wanted}{hint}")
+    n_actions, n_states, _ = shape
+    if _shape(R) not in ((n_states,), (n_states, n_actions), shape):
+        raise ModelError(
+            f"R has shape {_swapped(_shape(R), layout)}; with {n_states} states and {n_actions} "
+            f"actions it must be ({n_states},), ({n_states}, {n_actions}) or the shape of P"
+        )
+    memory.require(50 * n_states * n_actions, "the model")
+    entries = _dense_entries(P) if isinstance(P, np.ndarray) else _sparse_entries(P)
+    starts, stops, next_states, probs = entries
+    rewards = np.empty((n_states, n_actions))
+    if isinstance(R, np.ndarray) and R.ndim < 3:
+        rewards[:] = R.reshape(n_states, -1)
+    else:
+        for action in range(n_actions):
+            rewards[:, action] = _expected(P[action], R[action], action)
+    state_ptr = np.arange(n_states + 1) * n_actions
+    mask = terminal_mask(terminal, n_states)
+    return Rows(state_ptr, starts, stops, next_states, probs, rewards.ravel(), mask)
+
+
+def _stack(name: str, data: Any, layout: Layout) -> Stack:
+    """`data` with actions first, if it has three dimensions."""
+    if is_sparse(data):
+        if data.ndim == 3:
+            data = list(data.tocoo())
+        elif name == "R":
+            memory.require(8 * np.prod(data.shape, dtype=float), "R")
+            data = data.toarray()
+        else:
+            raise ModelError("P is one sparse matrix; give a list with one for each action")
+    is_list = isinstance(data, list | tuple) or getattr(data, "dtype", None) == np.dtype(object)
+    if is_list and getattr(data, "ndim", 1) and any(map(is_sparse, data)):
+        if layout == "state-first":
+            raise ModelError(f"{name} is sparse, so it must hold a matrix for each action")
+        matrices = [matrix(f"{name}[{action}]", item) for action, item in enumerate(data)]
+        for action, item in enumerate(matrices):
+            if item.shape != (first := matrices[0].shape):
+                raise ModelError(f"{name}[{action}] has shape {item.shape}, but the first {first}")
+        return matrices
+    array = numbers(name, data)
+    return array.swapaxes(0, 1) if array.ndim == 3 and layout == "state-first" else array
+
+
+def _shape(stack: Stack) -> tuple[int, ...]:
+    return stack.shape if isinstance(stack, np.ndarray) else (len(stack), *stack[0].shape)
+
+
+def _swapped(shape: tuple[int, ...], layout: Layout) -> tuple[int, ...]:
+    """A shape as the caller gave it."""
+    return (shape[1], shape[0], shape[2]) if len(shape) == 3 and layout == "state-first" else shape
+
+
+def _dense_entries(P: np.ndarray) -> tuple[np.ndarray, np.ndarray, None, np.ndarray]:
+    n_actions, n_states, _ = P.shape
+    starts = np.arange(n_states * n_actions) * n_states
+    if P.flags.c_contiguous:
+        starts = starts.reshape(n_actions, n_states).T.ravel()
+    else:
+        P = P.swapaxes(0, 1)
+    return starts, starts + n_states, None, flat(P)
+
+
+def _sparse_entries(P: list) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    pointers, columns, values = zip(
+        *(compressed(f"P[{action}]", item) for action, item in enumerate(P)), strict=True
+    )
+    sizes = np.array([len(part) for part in values])
+    memory.require(24 * int(sizes.sum()), "the model")
+    bounds = np.stack(pointers, axis=1)
+    bounds += sizes.cumsum() - sizes
+    return bounds[:-1].ravel(), bounds[1:].ravel(), np.concatenate(columns), np.concatenate(values)
+
+
+def _expected(probs: Any, rewards: Any, action: int) -> np.ndarray:
+    """The expected reward of one action in each state, from a reward for each transition."""
+    n_states = probs.shape[0]
+    if not is_sparse(probs) and not is_sparse(rewards):
+        return mean_rewards(np.arange(n_states + 1) * n_states, probs.ravel(), rewards.ravel())
+    row_ptr, columns, values = compressed(f"P[{action}]", probs)
+    if is_sparse(rewards):
+        own_ptr, own_columns, paid = compressed(f"R[{action}]", rewards)
+        # Two CSR matrices with the same entries, none repeated, need no look-up.
+        alike = np.array_equal(own_ptr, row_ptr) and np.array_equal(own_columns, columns)
+        from scipy import sparse
+
+        rewards = sparse.csr_array((paid, own_columns, own_ptr), rewards.shape)
+        if alike and rewards.has_canonical_format:
+            return mean_rewards(row_ptr, values, paid)
+    if not len(values):
+        return np.zeros(n_states)
+    owners = np.repeat(np.arange(n_states), np.diff(row_ptr))
+    # A column that is out of range is reported later, with its place.
+    return mean_rewards(row_ptr, values, rewards[owners, columns.clip(0, n_states - 1)])

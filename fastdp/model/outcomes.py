@@ -1,0 +1,59 @@
+"""Models that list each outcome with its own reward, as tables, functions and files do."""
+
+import numpy as np
+
+from fastdp.model.names import Names
+from fastdp.model.rows import Rows
+
+
+def running_total(counts: np.ndarray) -> np.ndarray:
+    """Pointers to consecutive runs of these lengths."""
+    totals = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=totals[1:])
+    return totals
+
+
+def mean_rewards(row_ptr: np.ndarray, probs: np.ndarray, rewards: np.ndarray) -> np.ndarray:
+    """Each row's expected reward once it is normalised. An impossible outcome's is ignored."""
+    means = np.zeros(len(row_ptr) - 1)
+    filled = np.flatnonzero(row_ptr[1:] > row_ptr[:-1])
+    starts = row_ptr[filled]
+    with np.errstate(all="ignore"):  # What is not finite is reported later, with its place.
+        paid = np.multiply(probs, rewards, out=np.zeros(len(probs)), where=probs > 0, dtype=float)
+        weight = np.add.reduceat(np.abs(probs), starts, dtype=float)
+        means[filled] = np.add.reduceat(paid, starts) / weight
+    return means
+
+
+def outcome_rows(
+    state_ptr: np.ndarray,
+    actions: np.ndarray,
+    row_ptr: np.ndarray,
+    next_states: np.ndarray,
+    probs: np.ndarray,
+    rewards: np.ndarray,
+    ends: np.ndarray,
+    names: Names,
+) -> Rows:
+    """Rows in which a state without actions is terminal, and `ends` marks the last transitions.
+
+    A state's actions may come in any order.
+    """
+    n_states, hidden = len(state_ptr) - 1, bool(ends.any())
+    counts = np.diff(state_ptr)
+    order = np.argsort(np.repeat(np.arange(n_states) << 32, counts) + actions, kind="stable")
+    if hidden:
+        state_ptr = np.append(state_ptr, state_ptr[-1])
+        next_states = np.where(ends, n_states, next_states)
+    return Rows(
+        state_ptr,
+        row_ptr[:-1][order],
+        row_ptr[1:][order],
+        next_states.astype(np.int32),
+        np.ascontiguousarray(probs),
+        mean_rewards(row_ptr, probs, rewards)[order],
+        state_ptr[1:] == state_ptr[:-1],
+        actions[order].astype(np.int32),
+        names,
+        hidden,
+    )
