@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastdp import archive
 from fastdp.errors import ModelError
+from fastdp.files import PathLike
 from fastdp.kernels.build import mark_live
 from fastdp.kernels.tables import Tables
 from fastdp.kernels.threads import over_range
-from fastdp.model import arrays, function, gymnasium, pairs
+from fastdp.model import arrays, function, gymnasium, pairs, storage, transitions
 from fastdp.model.csr import CSR, csr_rows, vector
 from fastdp.model.names import Names
 from fastdp.model.patterns import expanded, with_patterns
@@ -43,7 +45,7 @@ class MDP:
         object.__setattr__(self, "_live", live)
 
     def __reduce__(self) -> tuple:
-        return MDP, (self._tables, self._actions, self.n_states, self.minimize, self._names)
+        return MDP, tuple(self._stored)
 
     def __repr__(self) -> str:
         return f"<MDP: {self.n_states:,} states, {self.n_actions:,} actions>"
@@ -158,6 +160,28 @@ class MDP:
         return cls._from_rows(function.explored_rows(outcomes, starts, max_states), minimize)
 
     @classmethod
+    def from_csv(cls, path: PathLike, *, minimize: bool = False) -> "MDP":
+        """Read a table with the columns `state, action, next_state, probability, reward`.
+
+        States and actions are names or numbers. A state with no row of its own is terminal.
+        A `cost` column in place of `reward` implies `minimize`.
+        """
+        with transitions.naming(path):
+            rows, costs = transitions.file_rows(path)
+            return cls._from_rows(rows, minimize or costs)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "MDP":
+        """Open and check a file written by `save`. A large one is memory-mapped, not copied."""
+        note, vectors = archive.read(path, "model")
+        with archive.checking(path, "model"):
+            return cls(*storage.unpacked(note, vectors))
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to exactly this path. A failure leaves any old file whole."""
+        archive.write(path, "model", *storage.packed(self._stored))
+
+    @classmethod
     def _from_rows(cls, rows: Rows, minimize: bool) -> "MDP":
         tables, numbers = checked_tables(rows, minimize)
         return cls(tables, numbers, tables.n_states - rows.hidden, bool(minimize), rows.names)
@@ -204,6 +228,18 @@ class MDP:
             state_ptr[1:] == state_ptr[:-1],
             self._actions[rows].copy(),
         )
+
+    @property
+    def _stored(self) -> storage.Stored:
+        return storage.Stored(
+            self._tables, self._actions, self.n_states, self.minimize, self._names
+        )
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        """Equal for models with the same tables, in any process. Names do not count."""
+        arrays = [array for array in self._tables if array is not None]
+        return archive.fingerprint([*arrays, self._actions, np.array([self.n_states, self._sign])])
 
     @property
     def _sign(self) -> float:

@@ -6,35 +6,42 @@ from numpy.typing import ArrayLike
 from fastdp import memory
 from fastdp.errors import ModelError
 from fastdp.kernels.tables import Tables, pointer_type
+from fastdp.model.csr import numbers
 from fastdp.model.rows import MAX_STATES
 
 
 def with_patterns(tables: Tables, patterns: ArrayLike) -> Tables:
-    """Give each state one of the patterns in `tables`, checking that no offset leaves the model."""
-    given, count = np.asarray(patterns), tables.n_states
-    if given.ndim != 1 or given.dtype.kind not in "iu" or not 0 < len(given) <= MAX_STATES:
+    """Give each state one of the patterns in `tables`."""
+    given = numbers("patterns", patterns, whole=True)
+    if given.ndim != 1 or not 0 < len(given) <= MAX_STATES:
         raise ModelError(f"patterns must hold one integer for each of 1 to {MAX_STATES:,} states")
-    if given.min() < 0 or given.max() >= count:
-        state = ((given < 0) | (given >= count)).argmax()
-        raise ModelError(f"state {state} has pattern {given[state]}, outside 0 to {count - 1}")
     memory.require(5 * len(given), "the model")
-    own: np.ndarray = given.astype(np.uint16 if count <= 2**16 else np.uint32)
+    check_patterns(tables, given)
+    own = given.astype(np.uint16 if tables.n_states <= 2**16 else np.uint32)
+    return tables._replace(patterns=own).frozen()
+
+
+def check_patterns(tables: Tables, patterns: np.ndarray) -> None:
+    """Check that each state's pattern exists, and that none of its offsets leaves the model."""
+    count = len(tables.state_ptr) - 1
+    if patterns.min() < 0 or patterns.max() >= count:
+        state = ((patterns < 0) | (patterns >= count)).argmax()
+        raise ModelError(f"state {state} has pattern {patterns[state]}, outside 0 to {count - 1}")
 
     # Only states within the longest offset of either end can step outside.
     offsets = tables.targets.view(np.int32).astype(np.int64)
     owners = np.repeat(np.arange(count), np.diff(tables.row_ptr[tables.state_ptr]).astype(int))
-    for direction, states in ((-1, own), (1, own[::-1])):
+    for direction, states in ((-1, patterns), (1, patterns[::-1])):
         reach = np.zeros(count, np.int64)
         np.maximum.at(reach, owners, direction * offsets)
         edge = states[: reach.max()]
         if (outside := reach[edge] > np.arange(len(edge))).any():
             depth = outside.argmax()
-            state = depth if direction < 0 else len(own) - 1 - depth
+            state, pattern = depth if direction < 0 else len(patterns) - 1 - depth, edge[depth]
             raise ModelError(
-                f"state {state}, pattern {own[state]}: offset {direction * reach[own[state]]} "
-                f"leads outside the states 0 to {len(own) - 1}"
+                f"state {state}, pattern {pattern}: offset {direction * reach[pattern]} "
+                f"leads outside the states 0 to {len(patterns) - 1}"
             )
-    return tables._replace(patterns=own).frozen()
 
 
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
