@@ -41,7 +41,8 @@ def write(
     path: PathLike, kind: str, note: Mapping[str, Any], vectors: Mapping[str, np.ndarray]
 ) -> None:
     """Replace `path`, all at once, with `note` (anything that JSON holds) and numeric `vectors`."""
-    text = json.dumps({"kind": kind, "version": VERSION, "note": note}, default=np.generic.item)
+    label = {"kind": kind, "version": VERSION, "vectors": list(vectors), "note": note}
+    text = json.dumps(label, default=np.generic.item)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_NOTE), text)
         for name, vector in vectors.items():
@@ -70,10 +71,11 @@ def read(
             raise ValueError(f"it holds a {label['kind']}")
         if label["version"] > VERSION:
             raise ValueError(f"its format is version {label['version']}; upgrade fastdp")
-        members = [member for member in archive.infolist() if member.filename != _NOTE]
-        if sum(member.file_size for member in members) > len(data):
+        listed = {member.filename: member for member in archive.infolist()}
+        members = {name: listed[f"{name}.npy"] for name in label["vectors"]}
+        if sum(member.file_size for member in members.values()) > len(data):
             raise ValueError(_TOO_SMALL)
-        vectors = {m.filename.removesuffix(".npy"): _vector(data, m, checksums) for m in members}
+        vectors = {name: _vector(data, member, checksums) for name, member in members.items()}
         return dict(label["note"]), vectors
 
 

@@ -225,6 +225,21 @@ def test_sparse_stays_sparse():
     assert (csr.rewards == 1).all()
 
 
+def test_large_sparse_matrices_are_interleaved():
+    rng, size = np.random.default_rng(0), 200_000
+    row_ptr = np.r_[0, rng.integers(1, 4, 3 * size).cumsum()]
+    probs = np.repeat(1 / np.diff(row_ptr), np.diff(row_ptr))
+    whole = sparse.csr_array((probs, rng.integers(size, size=len(probs)), row_ptr))
+    whole.resize(3 * size, size)
+    P = [whole[action::3] for action in range(3)]
+    csr = MDP.from_arrays(P, np.zeros(size)).to_csr()
+    assert np.array_equal(csr.row_ptr, row_ptr)
+    assert np.array_equal(csr.next_states, whole.indices)
+    P[1].data[-1] += 1
+    with pytest.raises(ModelError, match=r"state 199999, action 1: .* sum to 2,"):
+        MDP.from_arrays(P, np.zeros(size))
+
+
 def test_the_model_and_the_callers_arrays_are_independent():
     P, paid = random_arrays(5)
     R = (P * paid).sum(axis=2).T

@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -96,9 +95,9 @@ def test_other_files_are_named(tmp_path, monkeypatch):
     refused("holds a result")
     archive.write(path, "model", {}, {})
     refused("lacks 'state_ptr'")
-    with zipfile.ZipFile(path, "a") as file, file.open("probs.npy", "w") as member:
-        huge = {"descr": "<f8", "fortran_order": False, "shape": (10**15,)}
-        np.lib.format.write_array_header_1_0(member, huge)
+    with monkeypatch.context() as patch:
+        patch.setattr(archive, "_pieces", lambda vector: [])
+        archive.write(path, "model", {}, {"probs": np.broadcast_to(1.0, 10**15)})
     refused("claims 1,000,000,000,000,000 items")
     with monkeypatch.context() as patch:
         patch.setattr(archive, "VERSION", archive.VERSION + 1)

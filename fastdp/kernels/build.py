@@ -30,7 +30,8 @@ def copy_checked(
     """Append states `start:stop` to `out`, normalised and without unavailable rows or zeros.
 
     Targets must lie in `lowest:limit`; without `next_states`, rows are dense. With no `labels`,
-    an action's number is its place. Returns a fault code, with its state, row and entry.
+    an action's number is its place. `out` needs room for one entry more than it keeps.
+    Returns a fault code, with its state, row and entry.
     """
     kept_rows = np.uint64(out.state_ptr[start])
     for state in range(start, stop):
@@ -51,12 +52,12 @@ def copy_checked(
                     next_state = np.int64(next_states[entry])
                     if not lowest <= next_state < limit:
                         return BAD_TARGET, state, row, entry
-                if prob > 0:
-                    out.targets[kept], out.probs[kept] = next_state, prob
-                    total += prob
-                    kept += ONE
-                elif prob != 0:
+                if not prob >= 0:
                     return BAD_PROBABILITY, state, row, entry
+                # A zero is written and then overwritten, as a branch on it would be mispredicted.
+                out.targets[kept], out.probs[kept] = next_state, prob
+                total += prob
+                kept += np.uint64(prob > 0)
             if total == 0:
                 continue
             if not abs(total - 1) <= SUM_TOLERANCE:

@@ -1,5 +1,6 @@
 """A transition matrix for each action as a way in, dense or sparse."""
 
+from operator import getitem
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -35,8 +36,6 @@ def array_rows(P: Any, R: Any, terminal: ArrayLike | None, layout: Layout) -> Ro
             f"actions it must be ({n_states},), ({n_states}, {n_actions}) or the shape of P"
         )
     memory.require(50 * n_states * n_actions, "the model")
-    entries = _dense_entries(P) if isinstance(P, np.ndarray) else _sparse_entries(P)
-    starts, stops, next_states, probs = entries
     rewards = np.empty((n_states, n_actions))
     if isinstance(R, np.ndarray) and R.ndim < 3:
         rewards[:] = R.reshape(n_states, -1)
@@ -44,8 +43,8 @@ def array_rows(P: Any, R: Any, terminal: ArrayLike | None, layout: Layout) -> Ro
         for action in range(n_actions):
             rewards[:, action] = _expected(P[action], R[action], action)
     state_ptr = np.arange(n_states + 1) * n_actions
-    mask = terminal_mask(terminal, n_states)
-    return Rows(state_ptr, starts, stops, next_states, probs, rewards.ravel(), mask)
+    rest = state_ptr, rewards.ravel(), terminal_mask(terminal, n_states)
+    return _dense_rows(P, *rest) if isinstance(P, np.ndarray) else _sparse_rows(P, *rest)
 
 
 def _stack(name: str, data: Any, layout: Layout) -> Stack:
@@ -80,31 +79,47 @@ def _swapped(shape: tuple[int, ...], layout: Layout) -> tuple[int, ...]:
     return (shape[1], shape[0], shape[2]) if len(shape) == 3 and layout == "state-first" else shape
 
 
-def _dense_entries(P: np.ndarray) -> tuple[np.ndarray, np.ndarray, None, np.ndarray]:
+def _dense_rows(
+    P: np.ndarray, state_ptr: np.ndarray, rewards: np.ndarray, mask: np.ndarray
+) -> Rows:
     n_actions, n_states, _ = P.shape
     starts = np.arange(n_states * n_actions) * n_states
     if P.flags.c_contiguous:
         starts = starts.reshape(n_actions, n_states).T.ravel()
     else:
         P = P.swapaxes(0, 1)
-    return starts, starts + n_states, None, flat(P)
+    return Rows(state_ptr, starts, starts + n_states, None, flat(P), rewards, mask)
 
 
-def _sparse_entries(P: list) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _sparse_rows(P: list, state_ptr: np.ndarray, rewards: np.ndarray, mask: np.ndarray) -> Rows:
+    """The matrices are joined a block of states at a time, so there is never a third copy."""
     pointers, columns, values = zip(
         *(compressed(f"P[{action}]", item) for action, item in enumerate(P)), strict=True
     )
-    sizes = np.array([len(part) for part in values])
-    memory.require(24 * int(sizes.sum()), "the model")
     bounds = np.stack(pointers, axis=1)
-    bounds += sizes.cumsum() - sizes
-    return bounds[:-1].ravel(), bounds[1:].ravel(), np.concatenate(columns), np.concatenate(values)
+    starts, stops = bounds[:-1].copy(), bounds[1:].copy()
+
+    def gather(start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        shifts = (bounds[stop] - bounds[start]).cumsum() - bounds[stop]
+        starts[start:stop] += shifts
+        stops[start:stop] += shifts
+        parts = list(map(slice, bounds[start].tolist(), bounds[stop].tolist()))
+        return np.concatenate([*map(getitem, columns, parts)]), np.concatenate(
+            [*map(getitem, values, parts)]
+        )
+
+    entries = starts.ravel(), stops.ravel(), columns[0], values[0]
+    return Rows(state_ptr, *entries, rewards, mask, gather=gather)
 
 
 def _expected(probs: Any, rewards: Any, action: int) -> np.ndarray:
     """The expected reward of one action in each state, from a reward for each transition."""
     n_states = probs.shape[0]
     if not is_sparse(probs) and not is_sparse(rewards):
+        with np.errstate(all="ignore"):
+            means = np.vecdot(probs, rewards, dtype=float) / np.vecdot(probs, np.ones(n_states))
+        if np.isfinite(means).all():
+            return means
         return mean_rewards(np.arange(n_states + 1) * n_states, probs.ravel(), rewards.ravel())
     row_ptr, columns, values = compressed(f"P[{action}]", probs)
     if is_sparse(rewards):

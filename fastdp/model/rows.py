@@ -1,5 +1,6 @@
 """From unchecked rows to a model's own tables. Every constructor ends here, with one copy."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,9 @@ class Rows(NamedTuple):
     actions: np.ndarray | None = None  # int32; by default a row's place within its state
     names: Names = Names()
     hidden: bool = False  # Whether the last state only stands for the end of an episode.
+    # For entries spread over several arrays: given a block of states, sets their rows' `starts`
+    # and `stops` and returns the `next_states` and `probs` that those refer to.
+    gather: Callable[[int, int], tuple[np.ndarray, np.ndarray]] | None = None
 
 
 def checked_tables(
@@ -40,7 +44,9 @@ def checked_tables(
 
     Next states must lie in `target_range`, by default the states. Errors call a state `owner`.
     """
-    n_states, n_rows, n_entries = len(rows.state_ptr) - 1, len(rows.rewards), len(rows.probs)
+    n_states, n_rows = len(rows.state_ptr) - 1, len(rows.rewards)
+    n_entries = int(rows.stops.sum() - rows.starts.sum()) if rows.gather else len(rows.probs)
+    blocks = pieces(n_states, n_entries)
     if not 0 < n_states <= MAX_STATES:
         raise ModelError(f"a model must have 1 to {MAX_STATES:,} states, not {n_states:,}")
     if rows.next_states is None and n_entries > _WORTH_COUNTING:
@@ -50,15 +56,18 @@ def checked_tables(
     out = Tables(
         np.zeros(n_states + 1, pointer),
         np.zeros(n_rows + 1, pointer),
-        np.empty(n_entries, np.uint32),
-        np.empty(n_entries),
+        np.empty(n_entries + 1, np.uint32),
+        np.empty(n_entries + 1),
         np.empty(n_rows),
     )
     actions = np.empty(n_rows, np.int32)
     labels = np.empty(0, np.int32) if rows.actions is None else rows.actions
-    given = [_read_only(array) for array in (*rows[:7], labels)]
     sign, allowed = -1.0 if minimize else 1.0, target_range or range(n_states)
-    for start, stop in pieces(n_states, len(rows.probs)):
+    for start, stop in blocks:
+        if rows.gather:
+            next_states, probs = rows.gather(start, stop)
+            rows = rows._replace(next_states=next_states, probs=probs)
+        given = map(_read_only, (*rows[:7], labels))
         fault, state, row, entry = build.copy_checked(
             *given, sign, allowed.start, allowed.stop, out, actions, start, stop
         )

@@ -27,6 +27,7 @@ _SPELLINGS = {
     "terminated": ("terminated", "done"),
 }
 _COLUMNS = {spelling: column for column, known in _SPELLINGS.items() for spelling in known}
+_UNSEEN = re.compile(r"[\s\x00-\x1f\u200b-\u200f\ufeff]")
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 2**16  # Characters.
 _BATCH = 512  # Rows. Many more at once would wake the garbage collector and leave the cache.
@@ -189,7 +190,7 @@ def _refuse_misspelt(names: Sequence, states: np.ndarray, targets: np.ndarray) -
     whole = (np.bincount(states, minlength=size) > 0) & (np.bincount(targets, minlength=size) > 0)
     seen: dict[str, int] = {}
     for number, name in enumerate(names):
-        twin = seen.setdefault("".join(name.casefold().split()), number)
+        twin = seen.setdefault(_UNSEEN.sub("", name.casefold()), number)
         if twin != number and not (whole[twin] and whole[number]):
             raise ModelError(
                 f"the states {names[twin]!r} and {name!r} differ only in letter case or spaces; "
