@@ -51,29 +51,45 @@ CLIFFS: Group = {
     "many-goals": lambda: goals(field(501, 0.2, 0), 0.2, 1.0, 100, 200.0),
     "pits-beside-goals": lambda: goals(field(501, 0.2, 0), 0.2, 1.0, 10, 100.0, -1000.0),
     "pits": lambda: pits(field(301, 0.1, 0), 0.2, 1.0, 0.05, -2000.0, 0.0),
-    "free-moves": lambda: pits(field(151, 0.1, 0), 0.2, 1.0, 0.1, 0.0, 1.0, cost=0.0),
+    "free-moves": lambda: pits(field(501, 0.1, 0), 0.2, 1.0, 0.1, 0.0, 1.0, cost=0.0),
+    "frozen-lake": lambda: pits(field(101, 0.0, 0), 2 / 3, 1.0, 0.1, 0.0, 1.0, cost=0.0),
     "discounted-free-moves": lambda: pits(field(401, 0.2, 0), 0.2, 0.99, 0.0, 0.0, 1.0, cost=0.0),
-    "terrain": lambda: terrain(field(1401, 0.1, 0), 0, 1.0),
+    "terrain": lambda: terrain(field(1201, 0.1, 0), 0, 1.0),
     "slippery-terrain": lambda: terrain(field(401, 0.1, 0), 0.2, 1.0),
     "eight-moves": lambda: walk(field(501, 0.2, 0), 0.2, 1.0, moves=8),
     "wind-0.3": lambda: walk(field(251, 0.1, 0), 0.2, 1.0, wind=0.3),
-    "wind-0.4": lambda: walk(field(201, 0.1, 0), 0.2, 1.0, wind=0.4),
+    "wind-0.4": lambda: walk(field(151, 0.1, 0), 0.2, 1.0, wind=0.4),
     "racetrack": lambda: racetrack(80, 8, 4),
     "restarts": lambda: walk(field(301, 0.1, 0), 0.2, 1.0, restarts=0.02),
     "frequent-restarts": lambda: walk(field(101, 0.0, 0), 0.2, 1.0, restarts=0.2),
     "acyclic": lambda: acyclic(500_000, 1000, 0),
     "inventory": lambda: inventory(1000, 150),
     "chain": lambda: chain(2000, 50, 1.0, 0),
-    "discounted-chain": lambda: chain(1000, 50, 0.999, 0),
+    "discounted-chain": lambda: chain(3000, 50, 0.999, 0),
     "dense": lambda: dense(1500, 6, 0.99, 0),
-    "dense-local": lambda: dense(1500, 5, 0.999, 0, reach=5.0),
+    "dense-local": lambda: dense(1200, 5, 0.999, 0, reach=5.0),
     "shuffled-field": lambda: shuffled(walk(field(401, 0.2, 0), 0.2, 1.0), 0),
     "shuffled-queue": lambda: shuffled(queue(130, 0.999), 0),
-    "patient-maze": lambda: walk(maze(201, 0.05, 0), 0.2, 0.999999),
+    "patient-maze": lambda: walk(maze(401, 0.05, 0), 0.2, 0.999999),
     "patient-garnet": lambda: garnet(100_000, 8, 10, 0.999999, 0),
-    "patient-queue": lambda: queue(150, 0.999999),
+    "patient-queue": lambda: queue(120, 0.999999),
     "16-states": lambda: walk(np.pad(np.ones((4, 4), bool), 1), 0.2, 0.9),
 }
 
 GROUPS = {"workloads": WORKLOADS, "variants": VARIANTS, "cliffs": CLIFFS}
 ALL = WORKLOADS | VARIANTS | CLIFFS
+
+# How many times faster than the fastest peer `solve` must be.
+_RATIOS = {
+    "maze": 2,
+    "slippery-maze": 500,
+    "discounted-maze": 100,
+    "perfect-maze": 10,
+    "field": 20,
+    "discounted-field": 30,
+    "ice": 5,
+    "queue": 5,
+    "savings": 3,
+    "garnet": 2,
+}
+GOALS = _RATIOS | {f"{name}-2": ratio for name, ratio in _RATIOS.items()} | dict.fromkeys(CLIFFS, 1)
