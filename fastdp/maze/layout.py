@@ -1,0 +1,221 @@
+"""What a maze is made of. Readers and generators build a `Layout`; `Maze` adds the methods."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fastdp import memory
+from fastdp.errors import ModelError
+from fastdp.maze.rules import Rules
+from fastdp.model.rows import MAX_STATES
+
+WALL, FLOOR, GOAL, PIT = range(4)  # The kinds of cell, and the first four tiles of any legend.
+FENCE_BELOW, FENCE_RIGHT = 1, 2
+
+# A tile's amount is the cost of floor, or the reward of an exit (NaN: as the rules say).
+TILE = np.dtype([("kind", "u1"), ("amount", "<f8")])
+STANDARD = np.array([(WALL, np.nan), (FLOOR, 1), (GOAL, np.nan), (PIT, np.nan)], TILE)
+
+Cell = tuple[int, int]
+_BLOCK = 1 << 18
+
+
+def require_grid(rows: int, cols: int, bytes_a_cell: float) -> None:
+    """Refuse a grid that is empty, or too large for a model or for memory."""
+    if rows < 1 or cols < 1 or rows * cols > MAX_STATES:
+        raise ModelError(f"a maze must have 1 to {MAX_STATES:,} cells, not {rows}x{cols}")
+    memory.require(rows * cols * bytes_a_cell, f"a {rows}x{cols} maze")
+
+
+def blocks(count: int) -> list[slice]:
+    """Cut `range(count)` so that NumPy's temporaries stay in cache and Ctrl-C gets through."""
+    return [slice(start, min(start + _BLOCK, count)) for start in range(0, count, _BLOCK)]
+
+
+def look_up(table: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """`table[indices]`, without widening all the indices to eight bytes at once."""
+    found, flat = np.empty(indices.size, table.dtype), indices.ravel()
+    for block in blocks(len(flat)):
+        table.take(flat[block], out=found[block], mode="clip")
+    return found.reshape(indices.shape)
+
+
+def extended(legend: np.ndarray, kind: int, amounts: Any) -> tuple[np.ndarray, np.ndarray]:
+    """`legend` with a new tile for each distinct amount, and the tile of each amount."""
+    distinct, places = np.unique(amounts, return_inverse=True)
+    added = np.empty(len(distinct), TILE)
+    added["kind"], added["amount"] = kind, distinct
+    tile_type = np.min_scalar_type(len(legend) + len(added) - 1)
+    return np.concatenate([legend, added]), (places + len(legend)).astype(tile_type)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Layout:
+    """A grid of tiles, with a start and rules. It owns its arrays and locks them."""
+
+    tiles: np.ndarray  # (rows, cols) of unsigned indices into `legend`; only tile 0 is a wall.
+    legend: np.ndarray = field(default_factory=STANDARD.copy)
+    start: Cell | None = None
+    rules: Rules = field(default_factory=Rules)
+    fences: np.ndarray | None = None  # Thin walls between cells, as FENCE_ bits.
+    note: str = ""  # What the reader assumed of a file that does not say.
+
+    def __post_init__(self) -> None:
+        kinds, amounts = self.legend["kind"], self.legend["amount"]
+        floor = kinds == FLOOR
+        if (bad := floor & ~((amounts >= 0) & (amounts < np.inf))).any():
+            raise ModelError(f"a cost must be finite and not negative, not {amounts[bad][0]}")
+        if np.isinf(amounts).any():
+            raise ModelError("the reward of a goal or pit must be finite")
+        for array in (self.tiles, self.legend, self.fences):
+            if array is not None:
+                array.flags.writeable = False
+        if self.start is not None:
+            rows, cols = self._places("start", [self.start])
+            object.__setattr__(self, "start", (int(rows[0]), int(cols[0])))
+
+    def __reduce__(self) -> tuple:
+        return type(self), tuple(vars(self).values())
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.tiles.shape[0], self.tiles.shape[1]
+
+    @property
+    def free(self) -> np.ndarray:
+        """A mask of the cells that are not walls."""
+        return self.tiles != WALL
+
+    @property
+    def kinds(self) -> np.ndarray:
+        """Each cell's kind: WALL, FLOOR, GOAL or PIT."""
+        if len(self.legend) == len(STANDARD):
+            return self.tiles
+        return look_up(self.legend["kind"].copy(), self.tiles)
+
+    @property
+    def costs(self) -> np.ndarray:
+        """The cost of each floor cell, and NaN elsewhere."""
+        floor = self.legend["kind"] == FLOOR
+        return look_up(np.where(floor, self.legend["amount"], np.nan), self.tiles)
+
+    @property
+    def goals(self) -> list[Cell]:
+        return self._cells(GOAL)
+
+    @property
+    def pits(self) -> list[Cell]:
+        return self._cells(PIT)
+
+    def replace(
+        self, *, start: Cell | None = None, goals: Any = None, pits: Any = None, **rules: Any
+    ) -> Self:
+        """A copy with another start, goals, pits or rules. Former goals and pits become floor.
+
+        Give exits as a list of (row, col), a boolean mask, or a mapping from cell to reward.
+        """
+        tiles, legend = self.tiles, self.legend
+        exits = [(GOAL, "goal", goals), (PIT, "pit", pits)]
+        if exits := [each for each in exits if each[2] is not None]:
+            tiles, kinds = tiles.copy(), self.kinds
+            for kind, _, _ in exits:
+                tiles[kinds == kind] = FLOOR
+        for kind, name, cells in exits:
+            placed: Any = kind
+            if isinstance(cells, Mapping):
+                legend, placed = extended(legend, kind, _rewards(name, cells))
+                tiles = tiles.astype(placed.dtype, copy=False)
+            places = self._places(name, cells)
+            if kind == PIT and (taken := legend["kind"][tiles[places]] == GOAL).any():
+                raise ModelError(f"pit {_first(places, taken)} is also a goal")
+            tiles[places] = placed
+        start = self.start if start is None else start
+        updated = self.rules.updated(**rules)
+        return replace(self, tiles=tiles, legend=legend, start=start, rules=updated)
+
+    def settled_rules(self, cells: int | None = None, **changes: Any) -> Rules:
+        """The rules after `changes`, with a reward for pits if none is set.
+
+        A pit then costs more than crossing every cell twice, so that falling is no short cut.
+        For a band of a larger maze, give the whole maze's number of `cells`.
+        """
+        rules = self.rules.updated(**changes)
+        if rules.pit_reward is not None:
+            return rules
+        kinds, amounts = self.legend["kind"], self.legend["amount"]
+        dearest = abs(rules.step_reward) * float(amounts[kinds == FLOOR].max())
+        worst_goal = float(np.nanmin([*amounts[kinds == GOAL], rules.goal_reward, 0]))
+        return rules.updated(
+            pit_reward=worst_goal - (2 * dearest * (cells or self.tiles.size) or 1)
+        )
+
+    def _cells(self, kind: int) -> list[Cell]:
+        rows, cols = np.divmod(np.flatnonzero(self.kinds == kind), self.shape[1])
+        return list(zip(rows.tolist(), cols.tolist(), strict=True))
+
+    def _places(self, name: str, cells: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and columns of `cells`, each checked to be a free cell."""
+        try:
+            pairs = cells if isinstance(cells, np.ndarray) else np.array(list(cells))
+        except (TypeError, ValueError):
+            pairs = np.array([None])
+        if pairs.dtype == bool and pairs.shape == self.shape:
+            pairs = np.argwhere(pairs)
+        if pairs.size and (pairs.dtype.kind not in "iu" or pairs.shape[-1:] != (2,)):
+            raise ModelError(f"a {name} must be a pair of integers, (row, col)")
+        rows, cols = places = tuple(pairs.reshape(-1, 2).astype(np.int64).T)
+        height, width = self.shape
+        if (outside := (rows < 0) | (rows >= height) | (cols < 0) | (cols >= width)).any():
+            raise ModelError(
+                f"{name} {_first(places, outside)} is outside the maze, "
+                f"whose rows are 0 to {height - 1} and columns 0 to {width - 1}"
+            )
+        if (blocked := self.tiles[rows, cols] == WALL).any():
+            hint = f" ({self.note})" if self.note else ""
+            raise ModelError(f"{name} {_first(places, blocked)} is a wall{hint}")
+        return rows, cols
+
+
+def _first(places: tuple, faulty: np.ndarray) -> Cell:
+    return int(places[0][faulty.argmax()]), int(places[1][faulty.argmax()])
+
+
+def _rewards(name: str, cells: Mapping) -> np.ndarray:
+    rewards = np.array(list(cells.values()))
+    if rewards.ndim != 1 or rewards.dtype.kind not in "iuf" or not np.isfinite(rewards).all():
+        raise ModelError(f"the reward of each {name} must be a finite number")
+    return rewards
+
+
+def from_arrays(free: Any, costs: Any = None) -> Layout:
+    """A layout without exits, from a mask of its free cells and their costs."""
+    mask = _grid("free", free)
+    require_grid(mask.shape[0], mask.shape[1], 3 if costs is None else 40)
+    if mask.dtype != bool and (other := (mask != 0) & (mask != 1)).any():
+        row, col = np.unravel_index(other.argmax(), mask.shape)
+        raise ModelError(f"cell ({row}, {col}) holds {mask[row, col]}; only 0 and 1 are allowed")
+    mask = np.ascontiguousarray(mask != 0)
+    if costs is None:
+        return Layout(mask.view(np.uint8))
+    if (costs := _grid("costs", costs)).shape != mask.shape:
+        raise ModelError(f"costs has shape {costs.shape}, but free has {mask.shape}")
+    uneven = mask & (costs != 1)
+    legend, placed = extended(STANDARD, FLOOR, costs[uneven])
+    tiles = mask.astype(placed.dtype)
+    tiles[uneven] = placed
+    return Layout(tiles, legend)
+
+
+def _grid(name: str, data: Any) -> np.ndarray:
+    try:
+        grid = np.asarray(data)
+    except ValueError:
+        raise ModelError(f"the rows of {name} differ in length") from None
+    if grid.ndim != 2 or grid.dtype.kind not in "biuf":
+        raise ModelError(
+            f"{name} must be a two-dimensional array of numbers or booleans, "
+            f"not {grid.dtype} of shape {grid.shape}"
+        )
+    return grid

@@ -1,0 +1,167 @@
+"""The `Maze` that users hold."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastdp.errors import ModelError
+from fastdp.files import PathLike
+from fastdp.maze import display, formats, generators, walks
+from fastdp.maze.compiler import shared_form
+from fastdp.maze.layout import FLOOR, GOAL, WALL, Cell, Layout, from_arrays
+from fastdp.model import MDP
+from fastdp.model.csr import vector
+
+
+class Maze(Layout):
+    """A grid of walls, floor, goals and pits. It never changes; `replace` makes a changed copy.
+
+    Cells are (row, col), counted from 0 at the top left. Actions are up, down, left, right, and
+    with eight moves up-left, up-right, down-left, down-right.
+    """
+
+    def __repr__(self) -> str:
+        rows, cols = self.shape
+        return f"<Maze: {rows}x{cols}, {np.count_nonzero(self.tiles):,} free cells>"
+
+    @classmethod
+    def load(
+        cls,
+        path: PathLike,
+        goals: Any = None,
+        *,
+        start: Cell | None = None,
+        wall: int | None = None,
+    ) -> "Maze":
+        """Read a maze in any format of docs/mazes.md. `goals` and `start` replace the file's.
+
+        In a grid of 0 and 1, the wall is 1 unless `wall=0`.
+        """
+        return cls(**vars(formats.read(path, goals, start, wall)))
+
+    @classmethod
+    def from_array(
+        cls,
+        free: ArrayLike,
+        goals: Any = None,
+        *,
+        start: Cell | None = None,
+        pits: Any = None,
+        costs: ArrayLike | None = None,
+        **rules: Any,
+    ) -> "Maze":
+        """Build a maze from a mask that is true at free cells. The arrays are copied.
+
+        `goals` and `pits` are lists of cells, boolean masks, or mappings from cell to reward.
+        `costs` multiplies the step reward of each move out of a cell.
+        """
+        bare = cls(**vars(from_arrays(free, costs)))
+        return bare.replace(start=start, goals=goals, pits=pits, **rules)
+
+    @classmethod
+    def generate(
+        cls,
+        rows: int,
+        cols: int,
+        seed: int = 0,
+        *,
+        generator: str = "dfs",
+        loops: float = 0.0,
+        obstacles: float | None = None,
+        goals: int = 1,
+        pits: float = 0.0,
+        terrain: float = 0.0,
+    ) -> "Maze":
+        """A random maze of this size, walls included, whose every floor cell can reach a goal.
+
+        `generator` is "dfs", "wilson" (a uniform spanning tree), "prim", "rooms" or "field".
+        `loops` is the share of spare doors opened, `obstacles` the share of a field that is
+        blocked (0.2), `pits` the share of inner walls (or of a field's cells) that are pits, and
+        `terrain` the share of floor that costs 2 to 9. The start is the first floor cell, and
+        the last is one of the `goals`.
+        """
+        options = generator, loops, obstacles, goals, pits, terrain
+        return cls(**vars(generators.generate(rows, cols, seed, *options)))
+
+    def save(self, path: PathLike) -> None:
+        """Write the maze, atomically, in the format that the suffix of `path` names."""
+        formats.write(self, path)
+
+    def to_mdp(self, slip: float | None = None, moves: int | None = None, **rules: Any) -> MDP:
+        """The model of walking this maze. Any of its `Rules` can be overridden by name.
+
+        Unless the maze sets others: `slip=0`, `moves=4`, `step_reward=-1`, `goal_reward=0`,
+        `diagonal_cost=√2`, and a `pit_reward` that is worse than any walk.
+        """
+        if "gamma" in rules:
+            raise ModelError("gamma is not part of the model; give it to the solver")
+        if not (self.kinds == GOAL).any():
+            raise ModelError(
+                "the maze has no goal: give one with --goal ROW,COL, or goals=[(row, col)]"
+            )
+        settled = self.settled_rules(slip=slip, moves=moves, **rules)
+        return MDP.from_patterns(*shared_form(self, settled))
+
+    def state(self, cells: ArrayLike) -> Any:
+        """The state of a free (row, col), or an array of the states of several."""
+        rows, cols = self._places("cell", cells)
+        states = rows * self.shape[1] + cols
+        return int(states[0]) if np.shape(cells) == (2,) else states
+
+    def cell(self, states: ArrayLike) -> Any:
+        """The (row, col) of a state, or an (n, 2) array of the cells of several."""
+        numbers = vector("states", np.atleast_1d(states), np.int64)
+        if (outside := (numbers < 0) | (numbers >= self.tiles.size)).any():
+            raise ModelError(f"state {numbers[outside][0]} is outside 0 to {self.tiles.size - 1}")
+        cells = np.stack(np.divmod(numbers, self.shape[1]), axis=1)
+        return cells if np.ndim(states) else tuple(cells[0].tolist())
+
+    def to_grid(self, values: ArrayLike) -> np.ndarray:
+        """Lay out an array with a row for each state. Walls hold NaN, -1 or False, by its type."""
+        given = np.asarray(values)
+        if given.shape[:1] != (self.tiles.size,) or given.dtype.kind not in "biuf":
+            raise ModelError(
+                f"expected numbers for each of this maze's {self.tiles.size:,} states, "
+                f"not {given.dtype} of shape {given.shape}"
+            )
+        if given.dtype.kind == "u":
+            given = given.astype(np.int64)
+        blank = given.dtype.type({"b": False, "i": -1, "f": np.nan}[given.dtype.kind])
+        walls = (self.tiles == WALL).reshape(self.shape + (1,) * (given.ndim - 1))
+        return np.where(walls, blank, given.reshape(self.shape + given.shape[1:]))
+
+    def from_grid(self, grid: ArrayLike) -> np.ndarray:
+        """The reverse of `to_grid`, for starting values and policies. Walls get 0."""
+        given = np.array(grid, order="C")
+        if given.shape[:2] != self.shape:
+            raise ModelError(f"the grid has shape {given.shape}, but the maze has {self.shape}")
+        given[self.tiles == WALL] = 0
+        return given.reshape(self.tiles.size, *given.shape[2:])
+
+    def route(self, policy: ArrayLike, start: Cell | None = None) -> np.ndarray | None:
+        """The cells from the start to an exit, as an (n, 2) array, if `policy` never slips.
+
+        None if that walk never ends: on ice, the best policy can rely on slipping.
+        """
+        if start is None and (start := self.start) is None:
+            raise ModelError("the maze has no start: give one with --start ROW,COL, or start=")
+        states = walks.follow(self, self._actions(policy), int(self.state([start])[0]))
+        arrives = self.legend["kind"][self.tiles.ravel()[states[-1]]] != FLOOR
+        return self.cell(states) if arrives else None
+
+    def cut_off(self) -> np.ndarray:
+        """A mask of the floor cells from which no goal or pit can be reached."""
+        return walks.cut_off(self)
+
+    def arrows(self, policy: ArrayLike, marked: ArrayLike | None = None) -> str:
+        """The policy as lines of text, with `*` after each state in the mask `marked`."""
+        stars = None if marked is None else vector("marked", marked, np.bool_, self.tiles.size)
+        return display.arrows(self, self._actions(policy), stars)
+
+    def _actions(self, policy: ArrayLike) -> np.ndarray:
+        narrow = getattr(policy, "dtype", None) == np.int32
+        actions = vector("policy", policy, np.int32 if narrow else np.int64, self.tiles.size)
+        if actions.min() < -1 or actions.max() > 7:
+            raise ModelError("a maze's actions are 0 to 7, and -1 where there is none")
+        return vector("policy", actions, np.int32)
