@@ -52,7 +52,7 @@ CLIFFS: Group = {
     "pits-beside-goals": lambda: goals(field(501, 0.2, 0), 0.2, 1.0, 10, 100.0, -1000.0),
     "pits": lambda: pits(field(301, 0.1, 0), 0.2, 1.0, 0.05, -2000.0, 0.0),
     "free-moves": lambda: pits(field(501, 0.1, 0), 0.2, 1.0, 0.1, 0.0, 1.0, cost=0.0),
-    "frozen-lake": lambda: pits(field(101, 0.0, 0), 2 / 3, 1.0, 0.1, 0.0, 1.0, cost=0.0),
+    "frozen-lake": lambda: pits(field(201, 0.0, 0), 2 / 3, 1.0, 0.1, 0.0, 1.0, cost=0.0),
     "discounted-free-moves": lambda: pits(field(401, 0.2, 0), 0.2, 0.99, 0.0, 0.0, 1.0, cost=0.0),
     "terrain": lambda: terrain(field(1201, 0.1, 0), 0, 1.0),
     "slippery-terrain": lambda: terrain(field(401, 0.1, 0), 0.2, 1.0),
