@@ -89,6 +89,10 @@ class Layout:
         return self.tiles != WALL
 
     @property
+    def n_free(self) -> int:
+        return int(np.count_nonzero(self.tiles))
+
+    @property
     def kinds(self) -> np.ndarray:
         """Each cell's kind: WALL, FLOOR, GOAL or PIT."""
         if len(self.legend) == len(STANDARD):

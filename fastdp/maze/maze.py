@@ -23,7 +23,7 @@ class Maze(Layout):
 
     def __repr__(self) -> str:
         rows, cols = self.shape
-        return f"<Maze: {rows}x{cols}, {np.count_nonzero(self.tiles):,} free cells>"
+        return f"<Maze: {rows}x{cols}, {self.n_free:,} free cells>"
 
     @classmethod
     def load(
@@ -99,6 +99,7 @@ class Maze(Layout):
         if not (self.kinds == GOAL).any():
             raise ModelError(
                 "the maze has no goal: give one with --goal ROW,COL, or goals=[(row, col)]"
+                + (f" ({self.note})" if self.note else "")
             )
         settled = self.settled_rules(slip=slip, moves=moves, **rules)
         return MDP.from_patterns(*shared_form(self, settled))

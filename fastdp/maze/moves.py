@@ -6,6 +6,7 @@ from fastdp.maze.layout import FENCE_BELOW, FENCE_RIGHT, Layout
 
 UP, DOWN, LEFT, RIGHT = range(4)
 STEPS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1)])
+NAMES = "up", "down", "left", "right", "up-left", "up-right", "down-left", "down-right"
 ARROWS = "↑↓←→↖↗↙↘"
 
 # For each action: itself, then the two directions that a slip takes.

@@ -10,8 +10,10 @@ from fastdp.files import PathLike, replacing
 from fastdp.maze.formats import digits, image, micromouse, movingai, npz, text
 from fastdp.maze.formats.lines import read_lines
 from fastdp.maze.layout import GOAL, PIT, STANDARD, Cell, Layout
+from fastdp.maze.rules import Rules
 
 _TEXT = ("", ".txt", ".maze")
+_WALLS_ONLY = (".map", ".pgm", ".pbm")
 _WRITTEN = (*_TEXT, ".npz", ".map", *image.FORMATS)
 
 
@@ -81,6 +83,19 @@ def _beyond(layout: Layout, suffix: str) -> str | None:
         return "costs and rewards"
     if thin and layout.start is not None and layout.kinds[layout.start] >= GOAL:
         return "start on an exit"
-    if suffix in (".map", ".pgm", ".pbm") and np.any(layout.tiles == PIT):
+    if suffix in _WALLS_ONLY and np.any(layout.tiles == PIT):
         return "pits"
     return None
+
+
+def left_out(layout: Layout, path: PathLike) -> str:
+    """What a file in this format leaves for its reader to give again, such as "start, goals"."""
+    suffix = suffix_to_write(path)
+    if suffix in (*_TEXT, ".npz"):
+        return ""
+    missing = {
+        "start": suffix in _WALLS_ONLY and layout.start is not None,
+        "goals": suffix in _WALLS_ONLY and np.any(layout.tiles == GOAL),
+        "rules": layout.rules != Rules(moves=8 if suffix == ".map" else 4),
+    }
+    return ", ".join(name for name, absent in missing.items() if absent)

@@ -49,14 +49,14 @@ def split_settings(lines: list[Line]) -> tuple[list[Line], dict[str, float], dic
             if len(name) == 1:
                 defined[name] = _tile(value)
             else:
-                rules[name] = _number(value)
+                rules[name] = parse_number(value)
                 Rules().updated(**{name: rules[name]})
         except ModelError as error:
             raise ModelError(f"line {line.number}: {error}") from None
     return trimmed(grid), rules, defined
 
 
-def _number(text: str) -> float:
+def parse_number(text: str) -> float:
     try:
         return float(Fraction(text) if "/" in text else text)
     except (ValueError, ArithmeticError):
@@ -67,7 +67,7 @@ def _tile(text: str) -> Tile:
     word, _, amount = text.lower().partition(" ")
     if word not in _WORDS:
         raise ModelError("a character can be 'wall', 'cost N', 'goal [N]' or 'pit [N]'")
-    return _WORDS[word], _number(amount) if amount or word == "cost" else np.nan
+    return _WORDS[word], parse_number(amount) if amount or word == "cost" else np.nan
 
 
 def read(lines: list[Line], rules: dict, defined: dict[str, Tile]) -> Layout:

@@ -1,0 +1,128 @@
+"""Solve a maze, a CSV file of transitions or a saved model."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import fastdp
+from fastdp import archive, memory
+from fastdp.cli import options, scenarios, summary, terminal
+from fastdp.maze.formats import answers
+from fastdp.model import MDP, is_transitions_csv, write_policy_csv
+
+METHODS = "auto", "vi", "vi-sync", "pi"
+_LONG_NAMES = {"solve": "auto", "value-iteration": "vi", "policy-iteration": "pi"}
+_BYTES_A_CELL = 20  # The least that a maze's model, its solve and the result take together.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="a maze in any format, a transitions CSV or a saved model")
+    add("-o", "--output", metavar="FILE", help="write values and policy, as .csv or .npz")
+    add("--json", action="store_true", help="print one JSON object")
+    options.add_maze(parser)
+    add = parser.add_argument_group("solver").add_argument
+    methods = "the fastest (auto), value iteration in place or synchronous, or policy iteration"
+    add("--method", type=_method, choices=METHODS, default="auto", help=methods)
+    add("--eval-sweeps", type=options.count, metavar="K", help="truncate pi's evaluation")
+    add("--tol", type=options.number, default=1e-6, help="largest error of any value (1e-6)")
+    add("--threads", type=options.count, metavar="N", help="(every core)")
+    add("--checkpoint", metavar="FILE", help="save progress here, and resume from it")
+
+
+def _method(text: str) -> str:
+    return _LONG_NAMES.get(text.replace("_", "-"), text)
+
+
+def run(args: argparse.Namespace) -> None:
+    _check(args)
+    if Path(args.file).suffix.lower() == ".scen":
+        unused = *options.MAZE_ONLY, "start", "gamma", "output", "checkpoint"
+        _refuse(args, unused, "scenarios")
+        scenarios.check(args.file, None, None, args.threads, args.json)
+        return
+    if archive.kind_of(args.file) is not None:
+        result = _solve_model(args, MDP.load)
+    elif is_transitions_csv(args.file):
+        result = _solve_model(args, MDP.from_csv)
+    else:
+        result = _solve_maze(args)
+    if not result.converged:
+        raise terminal.Failure(f"the solve ended ({result.status}) before it could certify --tol")
+
+
+def _check(args: argparse.Namespace) -> None:
+    if args.eval_sweeps is not None and args.method != "pi":
+        raise terminal.Failure("--eval-sweeps needs --method pi")
+    if args.output is not None and Path(args.output).suffix.lower() not in (".csv", ".npz", ""):
+        raise terminal.Failure(f"cannot write {args.output}: use .csv or .npz")
+    for path in (args.output, args.checkpoint):
+        if path is not None:
+            options.check_output(path, args.file)
+
+
+def _refuse(args: argparse.Namespace, names: tuple[str, ...], holds: str) -> None:
+    for name in names:
+        if getattr(args, name) is not None:
+            flag = name.replace("_", "-")
+            raise terminal.Failure(f"--{flag} does not apply: {args.file} holds {holds}")
+
+
+def _solved(args: argparse.Namespace, mdp: MDP, gamma: float) -> Any:
+    terminal.progress("solving")
+    controls: dict[str, Any] = {"progress": terminal.progress}
+    controls |= {name: getattr(args, name) for name in ("tol", "threads", "checkpoint")}
+    if args.method == "auto":
+        return fastdp.solve(mdp, gamma, **controls)
+    if args.method == "pi":
+        return fastdp.policy_iteration(mdp, gamma, args.eval_sweeps, **controls)
+    return fastdp.value_iteration(mdp, gamma, in_place=args.method == "vi", **controls)
+
+
+def _wants_archive(args: argparse.Namespace) -> bool:
+    return args.output is not None and Path(args.output).suffix.lower() == ".npz"
+
+
+def _solve_maze(args: argparse.Namespace) -> Any:
+    maze = options.load_maze(args)
+    memory.require(_BYTES_A_CELL * maze.tiles.size, "solving a {}x{} maze".format(*maze.shape))
+    terminal.progress("building the model")
+    result = _solved(args, maze.to_mdp(), maze.rules.gamma)
+    if _wants_archive(args):
+        result.save(args.output)
+    elif args.output is not None:
+        answers.write_csv(args.output, maze, result.values, result.policy)
+    options.state_assumptions(maze, args)
+    summary.of_maze(maze, result, args.json)
+    return result
+
+
+def _solve_model(args: argparse.Namespace, load: Any) -> Any:
+    _refuse(args, options.MAZE_ONLY, "a model, not a maze")
+    if args.gamma is None:
+        raise terminal.Failure(
+            f"{args.file} does not say its discount: give --gamma, such as 0.95, or 1 for none"
+        )
+    terminal.progress(f"reading {args.file}")
+    mdp = load(args.file)
+    start = None if args.start is None else _state(mdp, args.start)
+    result = _solved(args, mdp, args.gamma)
+    if _wants_archive(args):
+        result.save(args.output)
+    elif args.output is not None:
+        write_policy_csv(args.output, mdp, result.values, result.policy)
+    summary.of_model(result, start, args.json, args.output is not None)
+    return result
+
+
+def _state(mdp: MDP, text: str) -> int:
+    names = mdp.state_names
+    if isinstance(names, range):
+        found = [int(text)] if text.isdecimal() and int(text) in names else []
+    else:
+        found = np.flatnonzero([str(name) == text for name in names]).tolist()
+    if not found:
+        raise terminal.Failure(f"--start: the model has no state {text!r}")
+    return found[0]
