@@ -119,6 +119,8 @@ def test_how_a_file_was_saved_changes_nothing(load, text):
     lines = text.split("\n")
     variants = [text.replace("\n", end) for end in ("\r\n", "\r", "  \n")]
     variants += ["\ufeff" + text, f"\n{text}\n \n", text.rstrip(), "\n".join(map(str.rstrip, lines))]
+    if text in (SPACED, LAKE):
+        variants += ["\n".join(map(" ".join, lines)), "\n".join(f"    {line}" for line in lines)]
     if text is CSV:
         variants += [text.replace(",", mark) for mark in (";", "\t", " ", ", ", "")]
         variants += [text.replace("\n", ",\n") + ",,,,,\n", text.replace("1", '"1"')]

@@ -9,6 +9,7 @@ import numpy as np
 from fastdp import memory
 from fastdp.errors import ModelError
 from fastdp.maze.rules import Rules
+from fastdp.model.csr import vector
 from fastdp.model.rows import MAX_STATES
 
 WALL, FLOOR, GOAL, PIT = range(4)  # The kinds of cell, and the first four tiles of any legend.
@@ -167,7 +168,8 @@ class Layout:
             pairs = np.array([None])
         if pairs.dtype == bool and pairs.shape == self.shape:
             pairs = np.argwhere(pairs)
-        if pairs.size and (pairs.dtype.kind not in "iu" or pairs.shape[-1:] != (2,)):
+        listed = pairs.dtype.kind in "iu" and pairs.ndim <= 2 and pairs.shape[-1:] == (2,)
+        if not listed and pairs.shape != (0,):
             raise ModelError(f"a {name} must be a pair of integers, (row, col)")
         rows, cols = places = tuple(pairs.reshape(-1, 2).astype(np.int64).T)
         height, width = self.shape
@@ -187,9 +189,9 @@ def _first(places: tuple, faulty: np.ndarray) -> Cell:
 
 
 def _rewards(name: str, cells: Mapping) -> np.ndarray:
-    rewards = np.array(list(cells.values()))
-    if rewards.ndim != 1 or rewards.dtype.kind not in "iuf" or not np.isfinite(rewards).all():
-        raise ModelError(f"the reward of each {name} must be a finite number")
+    rewards = vector(f"the {name} rewards", list(cells.values()), np.float64)
+    if not np.isfinite(rewards).all():
+        raise ModelError(f"the reward of each {name} must be finite")
     return rewards
 
 

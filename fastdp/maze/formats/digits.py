@@ -16,10 +16,10 @@ _DELETE = str.maketrans("", "", _SEPARATORS + _PADDING)
 
 
 def recognises(lines: list[Line]) -> bool:
-    """Whether the text has separators or zeros, as a plain maze has not."""
+    """Whether the text has zeros, or ones between separators, as a plain maze has not."""
     if any("#" in text for _, text in lines[:3]):
         return False
-    return any(mark in text for _, text in lines for mark in "0,;")
+    return any(mark in text for _, text in lines for mark in ("0", "1,", "1;", "1\t"))
 
 
 def _note(wall: int) -> str:
@@ -68,7 +68,7 @@ def _symbol(field: str) -> str | None:
     """A lone character, or the digit of a number such as 1.0 or 0.000e+00."""
     if len(field) == 1:
         return field
-    return field[0] if re.fullmatch(r"[01][.,]0*([eE][+-]?0+)?", field) else None
+    return field[0] if re.fullmatch(r"[01]([.,]0*)?([eE][+-]?0+)?", field) else None
 
 
 def from_array(array: np.ndarray, wall: int | None) -> Layout:

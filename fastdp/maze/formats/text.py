@@ -2,6 +2,7 @@
 
 import re
 import string
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -36,7 +37,7 @@ def split_settings(lines: list[Line]) -> tuple[list[Line], dict[str, float], dic
     """The lines of the grid, the rules set around it, and the tiles that it defines."""
     grid, rules, defined = [], {}, {}
     for line in lines:
-        if line.text.lstrip().startswith("//"):
+        if line.text.lstrip().startswith(("//", "sep=")):  # The latter is a spreadsheet's.
             continue
         if not (setting := ("=" in line.text or ":" in line.text) and _SETTING.match(line.text)):
             grid.append(line)
@@ -72,6 +73,21 @@ def _tile(text: str) -> Tile:
 
 def read(lines: list[Line], rules: dict, defined: dict[str, Tile]) -> Layout:
     margin = min(len(text) - len(text.lstrip()) for _, text in lines if text)
+    if _spaced_out(lines, margin):
+        closed_up = [Line(number, text[margin::2]) for number, text in lines]
+        layout = _layout(closed_up, 0, rules, defined)
+        return replace(layout, note="every second column is blank, and is read as spacing")
+    return _layout(lines, margin, rules, defined)
+
+
+def _spaced_out(lines: list[Line], margin: int) -> bool:
+    """Whether a space stands between each two cells. Read as floor, it would breach every wall."""
+    if len(lines) < 2 or any(text[margin + 1 :: 2].strip() for _, text in lines):
+        return False
+    return any(re.search(r"\S \S \S", text) for _, text in lines)
+
+
+def _layout(lines: list[Line], margin: int, rules: dict, defined: dict[str, Tile]) -> Layout:
     lake = not defined and all(re.fullmatch("[SFHGsfhg ]*", text) for _, text in lines)
     lake = lake and any(re.search("[FHfh]", text) for _, text in lines)
     # Where spaces are not floor, a short line has not merely lost its trailing ones.
