@@ -43,7 +43,11 @@ def naive_model(maze):
             reward = rules.step_reward * maze.legend[maze.tiles[cell]]["amount"]
             reward *= rules.diagonal_cost if all(step) else 1
             turn, outcomes = 8 // rules.moves, defaultdict(float)
-            for veer, chance in ((0, 1 - rules.slip), (turn, rules.slip / 2), (-turn, rules.slip / 2)):
+            for veer, chance in (
+                (0, 1 - rules.slip),
+                (turn, rules.slip / 2),
+                (-turn, rules.slip / 2),
+            ):
                 taken = COMPASS[(COMPASS.index(step) + veer) % 8]
                 there = tuple(np.add(cell, taken)) if passes(maze, cell, taken) else cell
                 kind, amount = maze.legend[maze.tiles[there]].tolist()
@@ -77,7 +81,11 @@ def assert_same_model(found, expected):
 
 
 def assert_same_maze(found, expected):
-    assert (found.shape, found.start, found.rules) == (expected.shape, expected.start, expected.rules)
+    assert (found.shape, found.start, found.rules) == (
+        expected.shape,
+        expected.start,
+        expected.rules,
+    )
     for field in ("kind", "amount"):
         np.testing.assert_array_equal(
             found.legend[field][found.tiles], expected.legend[field][expected.tiles]

@@ -45,7 +45,9 @@ def test_a_large_maze_has_few_patterns():
 
 
 def test_a_band_read_alone_compiles_as_within_the_whole(tmp_path):
-    maze = Maze.generate(21, 15, generator="field", pits=0.1, terrain=0.3).replace(slip=0.2, moves=8)
+    maze = Maze.generate(21, 15, generator="field", pits=0.1, terrain=0.3).replace(
+        slip=0.2, moves=8
+    )
     maze.save(path := tmp_path / "m.npz")
     assert npz.shape(path) == (21, 15)
     band = npz.read(path, slice(6, 13))
@@ -168,9 +170,28 @@ def test_bad_input_is_refused_with_its_cause(make, message):
 
 def test_odd_arguments_give_a_model_or_an_error(rounds=1500):
     odd = [None, 0, -1, 2, 0.5, np.nan, np.inf, 10**30, "a", [], [[]], (1, 1), [(0, 1)], {}, 1j]
-    odd += [OPEN, OPEN * 2.5, np.eye(3), OPEN[:0], {(1, 1): 2}, {(1, 1): "a"}, {3: 1}, [(0,), (1, 1)]]
+    odd += [
+        OPEN,
+        OPEN * 2.5,
+        np.eye(3),
+        OPEN[:0],
+        {(1, 1): 2},
+        {(1, 1): "a"},
+        {3: 1},
+        [(0,), (1, 1)],
+    ]
     odd += [np.array(1), {(1, 1): [1, 2], (0, 0): 1}, [(0, 0), (1, 1)], {((0, 0), (1, 1)): 1}]
-    names = ["free", "goals", "start", "pits", "costs", "slip", "moves", "step_reward", "pit_reward"]
+    names = [
+        "free",
+        "goals",
+        "start",
+        "pits",
+        "costs",
+        "slip",
+        "moves",
+        "step_reward",
+        "pit_reward",
+    ]
     rng = np.random.default_rng(0)
     for _ in range(rounds):
         given = {"free": OPEN, "goals": [(2, 2)]}

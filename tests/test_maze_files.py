@@ -118,7 +118,12 @@ def test_each_text_format_means_what_it_says(load):
 def test_how_a_file_was_saved_changes_nothing(load, text):
     lines = text.split("\n")
     variants = [text.replace("\n", end) for end in ("\r\n", "\r", "  \n")]
-    variants += ["\ufeff" + text, f"\n{text}\n \n", text.rstrip(), "\n".join(map(str.rstrip, lines))]
+    variants += [
+        "\ufeff" + text,
+        f"\n{text}\n \n",
+        text.rstrip(),
+        "\n".join(map(str.rstrip, lines)),
+    ]
     if text in (SPACED, LAKE):
         variants += ["\n".join(map(" ".join, lines)), "\n".join(f"    {line}" for line in lines)]
     if text is CSV:
@@ -171,7 +176,12 @@ def test_a_version_one_file_still_opens(load):
 
 
 def test_a_format_that_would_change_the_maze_is_refused(tmp_path, load):
-    for text, name in ((LEGEND, "old.png"), (MOUSE, "old.map"), (LAKE, "old.pgm"), (CSV, "old.jpg")):
+    for text, name in (
+        (LEGEND, "old.png"),
+        (MOUSE, "old.map"),
+        (LAKE, "old.pgm"),
+        (CSV, "old.jpg"),
+    ):
         (tmp_path / name).write_text("old")
         with pytest.raises(ModelError, match="cannot"):
             load(text).save(tmp_path / name)

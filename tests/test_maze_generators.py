@@ -26,7 +26,16 @@ def test_the_random_stream_is_splitmix64():
     assert found.tolist() == expected
 
 
-@pytest.mark.parametrize(("generator", "digest"), [('dfs', '737225cb89b8'), ('wilson', '78beb9d11cb3'), ('prim', '8edc7c10fddb'), ('rooms', 'e7ec4b2cb006'), ('field', '9a42a97d016e')])
+@pytest.mark.parametrize(
+    ("generator", "digest"),
+    [
+        ("dfs", "737225cb89b8"),
+        ("wilson", "78beb9d11cb3"),
+        ("prim", "8edc7c10fddb"),
+        ("rooms", "e7ec4b2cb006"),
+        ("field", "9a42a97d016e"),
+    ],
+)
 def test_a_seed_always_gives_the_same_maze(generator, digest):
     options = {"generator": generator, "goals": 3, "pits": 0.05, "terrain": 0.2}
     options["loops"] = 0 if generator == "field" else 0.1
@@ -79,7 +88,9 @@ def test_wilson_makes_each_spanning_tree_equally_often():
 
 
 def test_shares_and_counts_are_as_asked():
-    maze = Maze.generate(301, 301, generator="field", obstacles=0.1, goals=50, pits=0.02, terrain=0.3)
+    maze = Maze.generate(
+        301, 301, generator="field", obstacles=0.1, goals=50, pits=0.02, terrain=0.3
+    )
     assert len(maze.goals) == 50
     assert len(maze.pits) / 299**2 == pytest.approx(0.02, abs=0.002)
     assert 1 - maze.n_free / 299**2 == pytest.approx(0.1, abs=0.01)
