@@ -7,8 +7,9 @@ the pieces do not depend on the thread count, so neither does any result.
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from threading import Thread
 from typing import Any
 
 _SMALLEST_PIECE = 150_000  # Entries: waking a thread costs as much as reading this many.
@@ -66,3 +67,25 @@ def over_range(
         if not helper.cancel():  # One that never started may be queued behind another solve.
             helper.result()
     return results
+
+
+def interruptibly(call: Callable[..., Any], args: tuple, work: int) -> Any:
+    """Return `call(*args)`, for a call that cannot be cut into pieces.
+
+    A long one runs in a thread of its own. Ctrl-C abandons it, and it ends by itself.
+    """
+    if work < _LARGEST_PIECE:
+        return call(*args)
+    outcome: Future = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call(*args))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    thread = Thread(target=run, name="fastdp", daemon=True)
+    thread.start()
+    while thread.is_alive():
+        thread.join(0.1)
+    return outcome.result()

@@ -1,0 +1,174 @@
+"""The Bellman backup, and the passes over all states that are made of it.
+
+`live` marks the states that act; the values of the others are read but never written.
+`choice[s]` is the place of the chosen row among the rows of state s.
+"""
+
+import numpy as np
+
+from fastdp.kernels.jit import inline, kernel
+from fastdp.kernels.tables import ONE, Tables, entries, span, target
+
+EPSILON = 2.0**-52
+
+
+@inline
+def expectation(tables: Tables, row: int, base: int, values: np.ndarray, origin: float) -> tuple:
+    """Over a row's next states t, the means of V(t) − origin and of its magnitude."""
+    mean = magnitude = 0.0
+    for entry in entries(tables.row_ptr, row):
+        term = tables.probs[entry] * (values[target(tables.targets, entry, base)] - origin)
+        mean += term
+        magnitude += abs(term)
+    return mean, magnitude
+
+
+@inline
+def q_value(tables: Tables, gamma: float, row: int, base: int, values: np.ndarray) -> float:
+    return tables.rewards[row] + gamma * expectation(tables, row, base, values, 0.0)[0]
+
+
+@inline
+def advantage(
+    tables: Tables, gamma: float, row: int, base: int, values: np.ndarray, own: float
+) -> tuple:
+    """Q(row) − own, and a bound on the rounding error in it.
+
+    Summing differences keeps the error in proportion to them rather than to the values, and
+    holds for the exactly normalised row.
+    """
+    mean, magnitude = expectation(tables, row, base, values, own)
+    reward, leak = tables.rewards[row], (1 - gamma) * own
+    terms = tables.row_ptr[row + ONE] - tables.row_ptr[row]
+    rounding = (terms + 8.0) * EPSILON * (abs(reward) + magnitude + abs(leak))
+    return reward + gamma * mean - leak, rounding
+
+
+@inline
+def best_known(tables: Tables, gamma: float, state: int, values: np.ndarray) -> tuple:
+    """Back up `state` with its self-loop solved, counting a next state of NaN as staying put.
+
+    `values[state]` must be NaN. Returns the value, the best row, and whether any other next
+    state was NaN.
+    """
+    first, last, base = span(tables.state_ptr, tables.patterns, state)
+    best, best_row, waits = -np.inf, first, False
+    for row in range(first, last):
+        total = moving = 0.0
+        for entry in entries(tables.row_ptr, row):
+            next_state = target(tables.targets, entry, base)
+            value, prob = values[next_state], tables.probs[entry]
+            known = value == value
+            total += prob * value if known else 0.0
+            moving += prob if known else 0.0
+            waits |= (not known) & (next_state != state)
+        leaving = (1 - gamma) + gamma * moving
+        value = (tables.rewards[row] + gamma * total) / leaving
+        if (value > best) & (leaving > 0):
+            best, best_row = value, row
+    return best, best_row, waits
+
+
+@kernel
+def sweep(
+    tables: Tables,
+    gamma: float,
+    live: np.ndarray,
+    order: np.ndarray | None,
+    source: np.ndarray,
+    result: np.ndarray,
+    start: int,
+    stop: int,
+) -> tuple:
+    """Back up states from `source` into `result`; the same array for both sweeps in place.
+
+    Returns the lowest and highest change, and the largest magnitude of a value.
+    """
+    low, high, size = np.inf, -np.inf, 0.0
+    for place in range(np.uint64(start), np.uint64(stop)):
+        state = place if order is None else np.uint64(order[place])
+        change = 0.0
+        if live[state]:
+            first, last, base = span(tables.state_ptr, tables.patterns, state)
+            best = -np.inf
+            for row in range(first, last):
+                value = q_value(tables, gamma, row, base, source)
+                best = value if value > best else best
+            change = best - source[state]
+            result[state] = best
+            size = abs(best) if abs(best) > size else size
+        low = change if change < low else low
+        high = change if change > high else high
+    return low, high, size
+
+
+@kernel
+def improve(
+    tables: Tables,
+    gamma: float,
+    live: np.ndarray,
+    values: np.ndarray,
+    ceiling: float,
+    choice: np.ndarray,
+    loyalty: float,
+    residuals: np.ndarray,
+    start: int,
+    stop: int,
+) -> tuple:
+    """Make `choice` greedy for `values`, and enclose TV − V, rounding included.
+
+    Ties within rounding go to the first row. If `loyalty` is not negative, the current choice
+    comes first and stands unless it loses by that much. No value may exceed `ceiling`: rows that
+    could not win even then are not read. Fills `residuals` unless it is empty.
+    Returns the fields of a `Check`.
+    """
+    high, low, chosen_low = -np.inf, np.inf, np.inf
+    top, bottom, noise, changed = -np.inf, np.inf, 0.0, 0
+    for state in range(np.uint64(start), np.uint64(stop)):
+        if not live[state]:
+            continue
+        first, last, base = span(tables.state_ptr, tables.patterns, state)
+        own = values[state]
+        blur = 2 * EPSILON * abs(own)
+        headroom = gamma * ceiling - own + 4 * EPSILON * abs(ceiling) + 2 * blur
+        chosen = held = first + np.uint64(choice[state] if loyalty >= 0 else 0)
+        gain, error = advantage(tables, gamma, held, base, values, own)
+        above, below = gain + error, gain - error
+        to_beat = above + blur + (loyalty if loyalty > 0 else 0.0)
+        for row in range(first, last):
+            if row == held or tables.rewards[row] + headroom < below:
+                continue
+            rival, doubt = advantage(tables, gamma, row, base, values, own)
+            above = rival + doubt if rival + doubt > above else above
+            below = rival - doubt if rival - doubt > below else below
+            if rival - doubt > to_beat:
+                chosen, gain, error, to_beat = row, rival, doubt, rival + doubt + blur
+        changed += choice[state] != np.int32(chosen - first)
+        choice[state] = chosen - first
+        if len(residuals):
+            residuals[state] = gain
+        if not above - below < np.inf:  # Overflow or NaN proves nothing.
+            above = np.inf
+        high = above if above > high else high
+        low = below if below < low else low
+        chosen_low = gain - error if gain - error < chosen_low else chosen_low
+        top = own if own > top else top
+        bottom = own if own < bottom else bottom
+        noise = error if error > noise else noise
+    return high, low, chosen_low, top, bottom, noise, changed
+
+
+@kernel
+def fill_q_values(
+    tables: Tables,
+    gamma: float,
+    actions: np.ndarray,
+    values: np.ndarray,
+    q: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    for state in range(np.uint64(start), np.uint64(stop)):
+        first, last, base = span(tables.state_ptr, tables.patterns, state)
+        for row in range(first, last):
+            q[state, actions[row]] = q_value(tables, gamma, row, base, values)

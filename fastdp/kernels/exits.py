@@ -1,0 +1,127 @@
+"""Exits, which are the states that do not act: finding the rows into them, and heading for them."""
+
+import numpy as np
+
+from fastdp.kernels.bellman import advantage
+from fastdp.kernels.graph import Graph
+from fastdp.kernels.jit import inline, kernel
+from fastdp.kernels.tables import ONE, Tables, entries, span, target
+
+OPEN, QUEUED, REACHED = range(3)
+
+
+@inline
+def exit_chance(tables: Tables, live: np.ndarray, row: int, base: int) -> float:
+    chance = 0.0
+    for entry in entries(tables.row_ptr, row):
+        if not live[target(tables.targets, entry, base)]:
+            chance += tables.probs[entry]
+    return chance
+
+
+@kernel
+def survey(tables: Tables, live: np.ndarray, doors: np.ndarray, start: int, stop: int) -> tuple:
+    """Mark in `doors` the states that can exit at once. Returns the lowest and highest reward
+    of the rows that cannot."""
+    lowest, highest = np.inf, -np.inf
+    for state in range(np.uint64(start), np.uint64(stop)):
+        if live[state]:
+            first, last, base = span(tables.state_ptr, tables.patterns, state)
+            door = False
+            for entry in range(np.uint64(tables.row_ptr[first]), np.uint64(tables.row_ptr[last])):
+                door |= not live[target(tables.targets, entry, base)]
+            doors[state] = door
+            for row in range(first, last):
+                if not door or exit_chance(tables, live, row, base) == 0:
+                    reward = tables.rewards[row]
+                    lowest = reward if reward < lowest else lowest
+                    highest = reward if reward > highest else highest
+    return lowest, highest
+
+
+@kernel
+def appraise_doors(
+    tables: Tables,
+    live: np.ndarray,
+    doors: np.ndarray,
+    toll: float,
+    worths: np.ndarray,
+    choice: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """For each door, the most that one of its rows pays, beyond the `toll` of any move, for each
+    unit of its chance to exit; and that row, the likeliest to exit among equals."""
+    for door in range(start, stop):
+        first, last, base = span(tables.state_ptr, tables.patterns, doors[door])
+        best, likeliest = -np.inf, 0.0
+        for row in range(first, last):
+            chance = exit_chance(tables, live, row, base)
+            if chance > 0:
+                worth = (tables.rewards[row] + toll) / chance
+                slack = 1e-12 * abs(worth)
+                if worth - slack > best or (worth + slack >= best and chance > likeliest):
+                    choice[door], likeliest = row - first, chance
+                best = worth if worth > best else best
+        worths[door] = best
+
+
+@inline
+def _approach(
+    tables: Tables,
+    gamma: float,
+    values: np.ndarray,
+    margin: float,
+    marks: np.ndarray,
+    choice: np.ndarray,
+    state: int,
+) -> bool:
+    """Choose the row within `margin` that most surely leads to reached states, if any does."""
+    first, last, base = span(tables.state_ptr, tables.patterns, state)
+    best = -np.inf
+    for row in range(first, last):
+        toward = away = 0.0
+        for entry in entries(tables.row_ptr, row):
+            next_state = target(tables.targets, entry, base)
+            if marks[next_state] == REACHED:
+                toward += tables.probs[entry]
+            elif next_state != state:
+                away += tables.probs[entry]
+        if toward > 0 and toward - away > best:
+            gain = advantage(tables, gamma, row, base, values, values[state])[0]
+            if not gain < -margin:
+                best, choice[state] = toward - away, row - first
+    return best > -np.inf
+
+
+@kernel
+def steer(
+    tables: Tables,
+    gamma: float,
+    predecessors: Graph,
+    values: np.ndarray,
+    margin: float,
+    marks: np.ndarray,
+    queue: np.ndarray,
+    choice: np.ndarray,
+) -> None:
+    """Work outward from the REACHED states, giving each OPEN one a row that heads back to them.
+
+    Only rows whose advantage is at least −`margin` count. States that none suits stay as they are.
+    """
+    head = tail = np.uint64(0)
+    for state in range(np.uint64(len(marks))):
+        if marks[state] == OPEN and _approach(tables, gamma, values, margin, marks, choice, state):
+            marks[state], queue[tail] = QUEUED, state
+            tail += ONE
+    while head < tail:
+        marks[queue[head]] = REACHED
+        first, last, base = span(predecessors.pointers, predecessors.patterns, queue[head])
+        head += ONE
+        for edge in range(first, last):
+            state = np.uint64(target(predecessors.targets, edge, base))
+            if marks[state] == OPEN and _approach(
+                tables, gamma, values, margin, marks, choice, state
+            ):
+                marks[state], queue[tail] = QUEUED, state
+                tail += ONE

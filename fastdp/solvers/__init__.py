@@ -1,0 +1,1 @@
+"""From a model to a certified result. Outer loops are Python; inner ones are in `kernels`."""

@@ -1,0 +1,59 @@
+"""Making sure that a policy arrives."""
+
+import numpy as np
+
+from fastdp.kernels.bellman import EPSILON
+from fastdp.kernels.exits import OPEN, QUEUED, REACHED
+from fastdp.solvers.exits import Exits
+from fastdp.solvers.process import Check, Process
+
+
+def arriving_chain(exits: Exits, choice: np.ndarray, fallback: np.ndarray | None) -> Process:
+    """The chain of `choice`, which at γ = 1 is first made to arrive.
+
+    States from which it cannot exit take `fallback`, a policy that arrives, by default the most
+    direct one. The others keep their way out, so the mixture arrives too.
+    """
+    process = exits.process
+    chain = process.chain(choice)
+    if process.gamma < 1 or len((own := Exits(chain)).layers.order) == process.n_live:
+        return chain
+    np.copyto(
+        choice, exits.arriving_choice() if fallback is None else fallback, where=own.stranded()
+    )
+    return process.chain(choice)
+
+
+def break_ties_toward_exits(
+    exits: Exits, values: np.ndarray, choice: np.ndarray, check: Check
+) -> float:
+    """At γ < 1, among actions that the values cannot tell apart, head for the best exit.
+
+    Returns a bound on the residual of the policy that results.
+    """
+    process, residual = exits.process, check.policy_residual
+    if process.gamma == 1 or not process.has_exits or not len(exits.doors):
+        return residual
+    margin = 2 * residual + 4 * EPSILON * check.size
+    # A policy within the margin can only circle for ever among states worth no more than this.
+    doubtful = (exits.best_move + 2 * margin) / (1 - process.gamma)
+    if check.bottom > doubtful:
+        return residual
+    marks = (values > doubtful).view(np.uint8)
+    marks *= REACHED
+    np.copyto(marks, QUEUED, where=~process.live)  # Never reached, so that no pit attracts.
+
+    worths, rows = exits.appraisal
+    best = worths >= worths.max() - 1e-9 * (abs(worths.max()) + abs(exits.toll))
+    best &= marks[exits.doors] == OPEN
+    if best.any():
+        doors, leaving = exits.doors[best], choice.copy()
+        leaving[doors] = rows[best]
+        gains = np.zeros(process.n_states)
+        process.improve(values, leaving, np.inf, gains)
+        doors = doors[gains[doors] >= -margin]
+        choice[doors], marks[doors] = leaving[doors], REACHED
+    if not (marks == REACHED).any():
+        return residual
+    exits.steer(values, margin, marks, choice)
+    return process.improve(values, choice, np.inf).policy_residual

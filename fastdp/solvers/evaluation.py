@@ -1,0 +1,46 @@
+"""Policy evaluation."""
+
+from typing import Unpack
+
+from numpy.typing import ArrayLike
+
+from fastdp.model import MDP
+from fastdp.solvers.controls import Controls, Run
+from fastdp.solvers.policies import chain_of
+from fastdp.solvers.problem import Problem, process_of, whole_number
+from fastdp.solvers.result import Result, Status
+from fastdp.solvers.solve import fastest
+
+
+def evaluate_policy(
+    mdp: MDP,
+    policy: ArrayLike,
+    gamma: float,
+    sweeps: int | None = None,
+    *,
+    tol: float = 1e-6,
+    by_sweeps: bool = False,
+    in_place: bool = True,
+    **controls: Unpack[Controls],
+) -> Result:
+    """The values of `policy`: an action for each state, or (states, actions) probabilities.
+
+    They are proved to `tol` by the fastest means, or by the textbook's sweeps if `by_sweeps` or
+    any control of sweeps is given. `sweeps` truncates the evaluation to that many.
+    """
+    whole_number("sweeps", sweeps, 1)
+    given = process_of(mdp, gamma, controls.get("threads"), controls.get("progress"))
+    chain, own = chain_of(mdp, given, policy)
+    problem = Problem(mdp, chain, tol, policy=own)
+    steering = {name for name, value in controls.items() if value is not None}
+    if not (
+        sweeps or by_sweeps or not in_place or steering - {"threads", "progress", "checkpoint"}
+    ):
+        answer = fastest(problem)
+        return problem.result("evaluate_policy", *answer, None, len(problem.monitor.residuals))
+    run = Run("evaluate_policy", problem, controls)
+    run.has_rule |= sweeps is not None
+    while not run.stops(run.sweep(run.process, in_place)):
+        if run.iterations == sweeps:
+            return run.result(Status.SWEEPS)
+    return run.result()

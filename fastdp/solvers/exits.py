@@ -1,0 +1,128 @@
+"""How the states of a process reach its exits, and what that proves about its values."""
+
+from functools import cached_property
+
+import numpy as np
+
+from fastdp.kernels import exits as kernels
+from fastdp.kernels.graph import Graph
+from fastdp.kernels.threads import interruptibly, over_range
+from fastdp.solvers import graphs
+from fastdp.solvers.process import Check, Process
+
+RELATIVE_FLOOR = 1e-6  # A stop at float64's floor counts as converged below this relative bound.
+
+
+class Exits:
+    """Facts about a process, each worked out when first needed.
+
+    A door is a state with a row that can exit at once. The rows that cannot are its moves.
+    """
+
+    def __init__(self, process: Process) -> None:
+        self.process = process
+
+    @cached_property
+    def _survey(self) -> tuple[np.ndarray, float, float]:
+        process = self.process
+        doors = np.zeros(process.n_states, bool)
+        lowest, highest = zip(
+            *process.over_states(kernels.survey, process.live, doors), strict=True
+        )
+        return doors.nonzero()[0].astype(np.uint32), min(lowest), max(highest)
+
+    @property
+    def doors(self) -> np.ndarray:
+        return self._survey[0]
+
+    @property
+    def worst_move(self) -> float:
+        return self._survey[1]
+
+    @property
+    def best_move(self) -> float:
+        return self._survey[2]
+
+    @cached_property
+    def toll(self) -> float:
+        """The least that a move costs. Where every row can exit, any positive number serves."""
+        if self.best_move == -np.inf:
+            return float(np.abs(self.process.tables.rewards).max(initial=0)) or 1.0
+        return -self.best_move
+
+    @cached_property
+    def appraisal(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each door, the most that exiting pays on top of the toll, and the row that does."""
+        process, count = self.process, len(self.doors)
+        worths, rows = np.empty(count), np.zeros(count, np.int32)
+        args = process.tables, process.live, self.doors, self.toll, worths, rows
+        work = process.work * count // process.n_states
+        over_range(kernels.appraise_doors, args, count, work, process.threads)
+        return worths, rows
+
+    @cached_property
+    def prize(self) -> float:
+        """A number K such that every row costs the toll or more, once exiting is charged K."""
+        best = float(self.appraisal[0].max(initial=-np.inf))
+        return best + 1e-9 * abs(best)
+
+    @cached_property
+    def predecessors(self) -> Graph:
+        return graphs.predecessors(self.process.tables)
+
+    @cached_property
+    def layers(self) -> graphs.Layers:
+        """The states that can exit, by the fewest moves that they need."""
+        if not len(self.doors):
+            return graphs.Layers(self.doors, np.zeros(0, bool))
+        return graphs.search_back(self.predecessors, self.doors, self.process.live.copy())
+
+    def bound(self, residual: float, check: Check) -> float:
+        """The error that `residual` proves of the values checked; see docs/bounds.md."""
+        if self.process.n_live == 0:
+            return 0.0
+        if self.process.gamma < 1:
+            return residual / (1 - self.process.gamma) * (1 + 1e-12)
+        if residual < (toll := self.toll * (1 - 1e-9)):
+            return abs(self.prize - check.bottom) * residual / (toll - residual)
+        return np.inf
+
+    def residual_for(self, tol: float, bottom: float) -> float:
+        """About the residual that would prove `tol`, if no value is below `bottom`; or 0."""
+        if self.process.gamma < 1:
+            return tol * (1 - self.process.gamma)
+        if self.toll > 0 and self.process.n_live:
+            return self.toll * tol / (tol + max(self.prize - bottom, self.toll))
+        return 0.0
+
+    def steer(
+        self, values: np.ndarray, margin: float, marks: np.ndarray, choice: np.ndarray
+    ) -> None:
+        """Point the OPEN states toward the REACHED ones, by rows within `margin` of `values`."""
+        process = self.process
+        queue = np.empty(process.n_live, np.uint32)
+        args = (
+            process.tables,
+            process.gamma,
+            self.predecessors,
+            values,
+            margin,
+            marks,
+            queue,
+            choice,
+        )
+        interruptibly(kernels.steer, args, 4 * process.work)
+
+    def arriving_choice(self) -> np.ndarray:
+        """A policy that heads straight for the exits, and arrives if every state can."""
+        process = self.process
+        choice = process.new_choice()
+        marks = np.where(process.live, np.uint8(kernels.OPEN), np.uint8(kernels.REACHED))
+        self.steer(np.zeros(process.n_states), np.inf, marks, choice)
+        return choice
+
+    def stranded(self) -> np.ndarray:
+        """A mask of the live states that cannot exit."""
+        mask = self.process.live.copy()
+        mask[self.layers.order] = False
+        return mask

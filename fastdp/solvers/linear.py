@@ -1,0 +1,141 @@
+"""Moving values toward those of one policy, by the cheapest means that works."""
+
+import numpy as np
+
+from fastdp import memory
+from fastdp.kernels import linear
+from fastdp.kernels.graph import Graph
+from fastdp.kernels.threads import interruptibly
+from fastdp.solvers import graphs
+from fastdp.solvers.process import Process
+
+DENSE_STATES = 150  # Up to here, dense elimination beats every iteration.
+_FAST_MIXING = 0.75  # Sweeps that shrink the residual this much each beat a Krylov method.
+_LUMPING = 0.0
+
+
+class Evaluator:
+    """Solves for corrections to the values, and remembers which means have failed."""
+
+    def __init__(self) -> None:
+        self._mixes_fast = True
+        self._krylov_works = True
+
+    def correct(self, chain: Process, values: np.ndarray, reduction: float) -> float:
+        """Cut the residual of `values` under `chain` to about `reduction` times what it is.
+
+        Returns the sum of the corrections, or NaN, with `values` unchanged, if they overflow.
+        """
+        x = np.zeros(chain.n_states)
+        chain.improve(values, chain.new_choice(), residuals=x)
+        if chain.n_states <= DENSE_STATES:
+            matrix = np.zeros((len(x), len(x) + 1))
+            linear.eliminate(chain.tables, chain.gamma, chain.live, matrix, x)
+        else:
+            scale = np.abs(x).max()
+            if not 0 < scale < np.inf:
+                return 0.0
+            x = self._solve(chain, x / scale, values, reduction) * scale
+        total = float(x.sum())
+        if not abs(total) < np.inf:
+            return np.nan
+        values += x
+        return total
+
+    def _solve(
+        self, chain: Process, b: np.ndarray, values: np.ndarray, reduction: float
+    ) -> np.ndarray:
+        if self._mixes_fast:
+            if (x := _sweep(chain.paying(b), reduction)) is not None:
+                return x
+            self._mixes_fast = False
+        if self._krylov_works:
+            if (x := _krylov(chain, b, values, reduction)) is not None:
+                return x
+            self._krylov_works = False
+        return _factorise(chain, b)
+
+
+def _sweep(chain: Process, reduction: float) -> np.ndarray | None:
+    """Synchronous sweeps, or None once they prove slow. With no exits, only the span must fall."""
+    x, spare = chain.tables.rewards.copy(), np.zeros(chain.n_states)
+    allowed = 4.0
+    while True:
+        change = chain.sweep(x, spare)
+        x, spare = spare, x
+        span = change.high - change.low
+        if span <= reduction:
+            if not chain.has_exits:
+                x += chain.gamma / (1 - chain.gamma) * (change.low + change.high) / 2
+            return x
+        if not span <= allowed:
+            return None
+        allowed = min(allowed * _FAST_MIXING, 2 * span)
+
+
+def _elimination_order(chain: Process, values: np.ndarray) -> np.ndarray:
+    """The live states upstream first: by component, and within one from the lowest value up."""
+    parts = graphs.components(Graph(chain.tables.row_ptr, chain.tables.targets))
+    order = parts.order[::-1]
+    if parts.number < chain.n_states:
+        ranks = (values - values.min()) / (2 * np.ptp(values) or 1)
+        order = np.argsort(ranks - parts.labels).astype(np.uint32)
+    return order[chain.live[order]]
+
+
+def _krylov(
+    chain: Process, b: np.ndarray, values: np.ndarray, reduction: float
+) -> np.ndarray | None:
+    """BiCGSTAB after incomplete elimination, or None if a full factorisation would be quicker."""
+    tables, size, entries = chain.tables, chain.n_live, chain.work
+    memory.require(12 * entries + 150 * size, "evaluating a policy")
+    order = _elimination_order(chain, values)
+    places = np.full(chain.n_states, -1, np.int32)
+    places[order] = np.arange(size, dtype=np.int32)
+    lower, upper = (
+        linear.Triangle(
+            np.zeros(size + 1, tables.row_ptr.dtype),
+            np.empty(entries, np.uint32),
+            np.empty(entries),
+        )
+        for _ in range(2)
+    )
+    factors = linear.Factors(lower, upper, np.empty(size), np.empty(size))
+    args = tables, chain.gamma, order, places, _LUMPING, np.empty(size), factors
+    interruptibly(linear.factor, args, entries)
+
+    # Short rows suggest a flat graph, which factorises with little fill. Long ones may not at all.
+    patience = 200 if entries <= 5.5 * size else 2000
+    solution = b[order]
+    args = factors, reduction, patience, np.zeros((7, size)), solution
+    steps, achieved = interruptibly(linear.bicgstab, args, 20 * entries)
+    chain.monitor.backups += (2 * steps + 1) * size
+    if not achieved <= max(reduction, 1e-3):
+        return None
+    x = np.zeros(chain.n_states)
+    x[order] = solution
+    return x
+
+
+def _factorise(chain: Process, b: np.ndarray) -> np.ndarray:
+    from scipy import sparse
+    from scipy.sparse.linalg import splu
+
+    tables, shape = chain.tables, (chain.n_states,) * 2
+    moves = sparse.csr_array((tables.probs, tables.targets, tables.row_ptr), shape=shape)
+    moves = moves - sparse.diags_array(moves.diagonal())
+    # Summing the chances of leaving keeps a sticky state's diagonal from cancelling.
+    diagonal = np.where(chain.live, 1 - chain.gamma + chain.gamma * moves.sum(axis=1), 1.0)
+    matrix = (sparse.diags_array(diagonal) - chain.gamma * moves).T.tocsc()
+
+    def solve() -> np.ndarray:
+        try:
+            # The matrix is diagonally dominant, so it needs no pivoting.
+            options = {"SymmetricMode": True}
+            factors = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options)
+        except RuntimeError:  # Singular in float64.
+            return np.full(len(b), np.nan)
+        return np.where(chain.live, factors.solve(b, "T"), 0.0)
+
+    chain.monitor.backups += chain.n_live
+    return interruptibly(solve, (), 100 * chain.work)

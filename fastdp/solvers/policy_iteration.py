@@ -1,0 +1,121 @@
+"""Policy iteration, exact or truncated."""
+
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastdp.model import MDP
+from fastdp.solvers.arrival import arriving_chain
+from fastdp.solvers.controls import Controls, Floor, Run
+from fastdp.solvers.exits import RELATIVE_FLOOR, Exits
+from fastdp.solvers.linear import Evaluator
+from fastdp.solvers.policies import choice_of
+from fastdp.solvers.problem import Problem, process_of, real_number, whole_number
+from fastdp.solvers.process import Change, Process
+from fastdp.solvers.refine import refine
+from fastdp.solvers.result import Result
+
+_LONGEST_EPISODE = 1e10  # Expected moves. Beyond this float64 cannot rank a policy's actions.
+
+
+def policy_iteration(
+    mdp: MDP,
+    gamma: float,
+    eval_sweeps: int | None = None,
+    *,
+    tol: float = 1e-6,
+    eval_theta: float | None = None,
+    by_sweeps: bool = False,
+    in_place: bool = True,
+    initial_policy: ArrayLike | None = None,
+    **controls: Unpack[Controls],
+) -> Result:
+    """Evaluate a policy and make it greedy, in turn, until the error is proved within `tol`.
+
+    Evaluation is exact, by the fastest means or `by_sweeps`, unless it is truncated: to
+    `eval_sweeps` sweeps, or until the largest change is below `eval_theta`. A state keeps its
+    action on a tie. At γ = 1, states from which a policy never arrives are first pointed at the
+    exits. An iteration is one evaluation and one improvement. `Controls` lists the other options.
+    """
+    whole_number("eval_sweeps", eval_sweeps, 1)
+    threshold = 0.0 if eval_theta is None else real_number("eval_theta", eval_theta)
+    given = process_of(mdp, gamma, controls.get("threads"), controls.get("progress"))
+    problem = Problem(mdp, given, tol)
+    run, process = Run("policy_iteration", problem, controls), problem.process
+    if initial_policy is None:
+        process.improve(run.values, run.choice)
+    else:
+        run.choice = problem.lower_choice(choice_of(mdp, given, initial_policy, "initial_policy"))
+
+    exact = eval_sweeps is None and eval_theta is None
+    evaluator, evaluated = Evaluator(), None
+    while True:
+        if eval_sweeps is not None:  # So many sweeps are finite even if the policy never arrives.
+            chain = process.chain(run.choice)
+        elif evaluated is None:
+            chain = _first_chain(problem.exits, run.choice)
+        else:
+            chain = arriving_chain(problem.exits, run.choice, evaluated)
+        repeated = evaluated is not None and np.array_equal(run.choice, evaluated)
+        evaluated = run.choice.copy()
+        # A policy that holds while the bound does not must be evaluated to the floor.
+        accuracy = 0.0 if repeated else problem.tol / 4
+        if exact and not by_sweeps:
+            slack = _evaluate(Exits(chain), run.values, accuracy, evaluator)
+        elif exact:
+            slack = _sweep(run, chain, in_place, None, 0.0, Exits(chain), accuracy)
+        else:
+            _sweep(run, chain, in_place, eval_sweeps, threshold)
+            slack = 0.0
+        check = process.improve(run.values, run.choice, slack)
+        change = Change(check.low, check.high, check.size) if process.n_live else Change(0, 0, 0)
+        if process.has_exits:
+            change = Change(min(change.low, 0.0), max(change.high, 0.0), change.size)
+        done = (exact and repeated) or (check.residual <= check.floor and not check.changed)
+        if run.stops(change, check.changed > 0, done):
+            return run.result()
+
+
+def _first_chain(exits: Exits, choice: np.ndarray) -> Process:
+    """The starting policy's chain. One that would take all but for ever to arrive is replaced."""
+    chain = arriving_chain(exits, choice, None)
+    if chain.gamma == 1 and chain.n_live:
+        backups, moves = chain.monitor.backups, np.zeros(chain.n_states)
+        timed = Exits(chain.paying(-1.0 * chain.live))
+        residual = _evaluate(timed, moves, _LONGEST_EPISODE * RELATIVE_FLOOR, Evaluator())
+        chain.monitor.backups = backups
+        if not (residual < 0.5 and -moves.min() < _LONGEST_EPISODE):
+            choice[:] = exits.arriving_choice()
+            return exits.process.chain(choice)
+    return chain
+
+
+def _evaluate(chain: Exits, values: np.ndarray, tol: float, evaluator: Evaluator) -> float:
+    """Evaluate a chain to `tol` by the fastest means, and return the residual."""
+    process, residuals = chain.process, chain.process.monitor.residuals
+    only, recorded = process.new_choice(), len(residuals)
+    check = refine(chain, values, only, process.improve(values, only), tol, evaluator)
+    del residuals[recorded:]
+    return check.residual
+
+
+def _sweep(
+    run: Run,
+    chain: Process,
+    in_place: bool,
+    most: int | None,
+    theta: float,
+    exits: Exits | None = None,
+    tol: float = 0.0,
+) -> float:
+    """Sweep `most` times, or until the largest change is below `theta` or, given the chain's
+    `exits`, proves `tol`. Returns that change."""
+    floor, count = Floor(chain), 0
+    while True:
+        change, count = run.sweep(chain, in_place), count + 1
+        chain.monitor.report("iteration {:,}: evaluation sweep {:,}", run.iterations + 1, count)
+        if exits is not None:
+            theta = exits.residual_for(tol, -change.size)
+        if count == most or change.largest < theta or (most is None and floor.reached(change)):
+            return change.largest

@@ -1,0 +1,165 @@
+"""What every method shares: checking its arguments, preparing the model, proving the answer."""
+
+import warnings
+from functools import cached_property
+from numbers import Integral, Real
+from typing import NamedTuple
+
+import numpy as np
+
+from fastdp import memory
+from fastdp.errors import ConvergenceWarning, ModelError
+from fastdp.kernels.policies import name_choices
+from fastdp.kernels.threads import default_threads
+from fastdp.model import MDP
+from fastdp.solvers.arrival import break_ties_toward_exits
+from fastdp.solvers.enclosure import Enclosure
+from fastdp.solvers.exits import RELATIVE_FLOOR, Exits
+from fastdp.solvers.monitor import Monitor, Progress
+from fastdp.solvers.optimise import optimise
+from fastdp.solvers.process import Check, Process
+from fastdp.solvers.reductions import reduce
+from fastdp.solvers.result import Result, Status
+
+_BYTES_A_STATE = 22  # Values, policy, search order and marks.
+_ENCLOSED_ENTRIES = 30_000_000
+
+
+def whole_number(name: str, number: int | None, least: int) -> None:
+    if number is not None and not (isinstance(number, Integral) and number >= least):
+        raise ValueError(f"{name} must be a whole number, {least} or more, not {number!r}")
+
+
+def real_number(name: str, number: float, most: float = np.inf) -> float:
+    if not (isinstance(number, float | Real) and 0 <= number <= most):
+        allowed = "0 or more" if most == np.inf else f"from 0 to {most}"
+        raise ValueError(f"{name} must be a number {allowed}, not {number!r}")
+    return float(number)
+
+
+def process_of(
+    mdp: MDP, gamma: float, threads: int | None = None, progress: Progress | None = None
+) -> Process:
+    if not isinstance(mdp, MDP):
+        raise TypeError(f"expected a fastdp.MDP, not {type(mdp).__name__}")
+    whole_number("threads", threads, 1)
+    memory.require(_BYTES_A_STATE * mdp.n_states, f"solving {mdp.n_states:,} states")
+    gamma, threads = real_number("gamma", gamma, 1), threads or default_threads()
+    return Process(mdp._tables, mdp._live, gamma, threads, Monitor(progress))
+
+
+class Proof(NamedTuple):
+    bound: float
+    check: Check
+    enclosure: Enclosure | None  # If the bound came from one.
+
+
+class Problem:
+    """One run of one method. The method works on `process`, which at γ = 1 may be reduced."""
+
+    def __init__(
+        self, mdp: MDP, given: Process, tol: float, policy: np.ndarray | None = None
+    ) -> None:
+        """`given` is the process of `mdp`, or the chain of `policy`."""
+        self._policy = policy
+        self.mdp, self.given, self.tol = mdp, given, real_number("tol", tol)
+        self.monitor, exits = given.monitor, Exits(given)
+        self.reductions = reduce(exits, self._name) if given.gamma == 1 and given.n_live else []
+        self.exits = self.reductions[-1].inner if self.reductions else exits
+        self.process = self.exits.process
+        self.optimum: tuple[np.ndarray, np.ndarray] | None = None
+
+    def _name(self, state: int) -> str:
+        names = self.mdp.state_names
+        return str(state) if names is None else repr(names[state])
+
+    @cached_property
+    def enclosure(self) -> Enclosure:
+        return Enclosure(self.process, *(self.optimum or optimise(self.exits, 0.0)[:2]))
+
+    def prove(self, values: np.ndarray, check: Check, enclose: bool = True) -> Proof:
+        """Bound the error of `values` by their residual, or else, if asked, by an enclosure."""
+        exits, process = self.exits, self.process
+        if not check.residual < np.inf:
+            raise ModelError("the values overflow float64; scale the rewards down")
+        bound = exits.bound(check.residual, check)
+        if enclose and process.gamma == 1 and bound > self.tol and self._may_enclose(bound, check):
+            closer = self.enclosure.bound(values)
+            if closer < bound:
+                return Proof(closer, check, self.enclosure)
+        return Proof(bound, check, None)
+
+    def _may_enclose(self, bound: float, check: Check) -> bool:
+        """The residual's bound takes every move to be the cheapest, which can be far too gloomy."""
+        exits = self.exits
+        if exits.toll <= 0:
+            return True
+        uneven = max(-exits.worst_move, abs(exits.prize)) > 8 * exits.toll
+        useless = not bound <= RELATIVE_FLOOR * check.size
+        at_floor = check.residual <= 64 * check.floor
+        return at_floor and (useless or (uneven and self.process.work <= _ENCLOSED_ENTRIES))
+
+    def lower_values(self, values: np.ndarray) -> np.ndarray:
+        for reduction in self.reductions:
+            values = reduction.lower_values(values)
+        return np.where(self.process.live, values, 0.0)
+
+    def lower_choice(self, choice: np.ndarray) -> np.ndarray:
+        for reduction in self.reductions:
+            choice = reduction.lower_choice(choice)
+        return np.where(self.process.live, choice, np.int32(0))
+
+    def lift(self, values: np.ndarray, choice: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The caller's values and policy. Overwrites the arguments."""
+        for reduction in reversed(self.reductions):
+            values, choice = reduction.lift(values, choice)
+        mdp = self.mdp
+        if self._policy is not None:
+            return mdp._outward(values), self._policy.copy()
+        self.given.over_states(name_choices, mdp._actions, choice, choice)
+        return mdp._outward(values), choice[: mdp.n_states]
+
+    def result(
+        self,
+        method: str,
+        values: np.ndarray,
+        choice: np.ndarray,
+        proof: Proof,
+        status: Status | None,
+        iterations: int,
+        policy_settled: int | None = None,
+    ) -> Result:
+        """Finish a run, which `status` stopped; None means that it could do no better."""
+        (bound, check, enclosure), monitor, backups = proof, self.monitor, self.monitor.backups
+        at_floor = check.residual <= 64 * check.floor
+        converged = bound <= self.tol or (at_floor and bound <= RELATIVE_FLOOR * check.size)
+        if status is None:
+            short = Status.FLOOR if at_floor else Status.STALLED
+            status = Status.CONVERGED if bound <= self.tol else short
+        if enclosure is not None:
+            policy_bound = enclosure.policy_bound(values, choice)
+        elif converged and self._policy is None:
+            residual = break_ties_toward_exits(self.exits, values, choice, check)
+            policy_bound = self.exits.bound(residual, check)
+        else:
+            policy_bound = self.exits.bound(check.policy_residual, check)
+        if status == Status.MAX_ITERATIONS or (
+            not converged and status in (Status.FLOOR, Status.STALLED)
+        ):
+            message = f"{method} stopped ({status}) with its error proved only within {bound:.3g}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3 if method == "solve" else 4)
+        return Result(
+            *self.lift(values, choice),
+            error_bound=float(bound),
+            policy_bound=float(policy_bound),
+            converged=bool(converged),
+            status=status,
+            iterations=iterations,
+            sweeps=backups / max(self.given.n_live, 1),
+            residuals=np.array(monitor.residuals),
+            seconds=monitor.seconds,
+            method=method,
+            gamma=self.given.gamma,
+            mdp=self.mdp,
+            policy_settled=policy_settled,
+        )

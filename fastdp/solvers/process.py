@@ -1,0 +1,141 @@
+"""A model with its discount, and the passes that every solver makes over it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastdp.kernels import bellman, policies
+from fastdp.kernels.tables import Tables, pointer_type
+from fastdp.kernels.threads import over_range
+from fastdp.solvers.monitor import Monitor
+
+_NOTHING = np.empty(0)
+
+
+class Change(NamedTuple):
+    """What one sweep did: its lowest and highest change, and the largest magnitude of a value."""
+
+    low: float
+    high: float
+    size: float
+
+    @property
+    def largest(self) -> float:
+        return max(self.high, -self.low)
+
+
+class Check(NamedTuple):
+    """What one read-only pass proves about values V, over the live states."""
+
+    high: float  # TV − V is at most this,
+    low: float  # and at least this,
+    chosen_low: float  # and under the chosen policy at least this.
+    top: float  # The highest value.
+    bottom: float
+    noise: float  # The most that rounding adds to the first three.
+    changed: int  # States whose choice changed.
+
+    @property
+    def size(self) -> float:
+        return max(self.top, -self.bottom, 0.0)
+
+    @property
+    def residual(self) -> float:
+        return max(self.high, -self.low, 0.0)
+
+    @property
+    def policy_residual(self) -> float:
+        return max(self.high, -self.chosen_low, 0.0)
+
+    @property
+    def floor(self) -> float:
+        """A residual this small may be all rounding."""
+        return 4 * (bellman.EPSILON * self.size + self.noise)
+
+    @classmethod
+    def merge(cls, parts: list[tuple]) -> "Check":
+        if len(parts) == 1:
+            return cls(*parts[0])
+        folds: tuple[Callable[..., Any], ...] = max, min, min, max, min, max, sum
+        columns = zip(*parts, strict=True)
+        return cls(*(fold(column) for fold, column in zip(folds, columns, strict=True)))
+
+
+@dataclass(eq=False)
+class Process:
+    tables: Tables
+    live: np.ndarray  # Read-only. The other states are exits, and keep their values.
+    gamma: float
+    threads: int
+    monitor: Monitor
+
+    def __post_init__(self) -> None:
+        tables = self.tables
+        self.n_states = len(self.live)
+        self.n_live = int(np.count_nonzero(self.live))
+        self.has_exits = self.n_live < self.n_states
+        self.work = self.n_states * len(tables.probs) // (len(tables.state_ptr) - 1)  # Entries.
+
+    @cached_property
+    def width(self) -> int:
+        """The most entries in a row."""
+        pointers = self.tables.row_ptr
+        return int((pointers[1:] - pointers[:-1]).max(initial=1))
+
+    def over_states(self, kernel: Callable[..., Any], *args: Any) -> list:
+        return over_range(kernel, (self.tables, *args), self.n_states, self.work, self.threads)
+
+    def sweep(
+        self, source: np.ndarray, result: np.ndarray, order: np.ndarray | None = None
+    ) -> Change:
+        """Back up every live state, in place if `source` is `result`."""
+        args = self.tables, self.gamma, self.live, order, source, result
+        count = self.n_states if order is None else len(order)
+        threads = 1 if source is result else self.threads
+        parts = over_range(bellman.sweep, args, count, self.work, threads)
+        self.monitor.backups += self.n_live
+        if len(parts) == 1:
+            return Change(*parts[0])
+        lows, highs, sizes = zip(*parts, strict=True)
+        return Change(min(lows), max(highs), max(sizes))
+
+    def improve(
+        self,
+        values: np.ndarray,
+        choice: np.ndarray,
+        loyalty: float | None = None,
+        residuals: np.ndarray = _NOTHING,
+    ) -> Check:
+        """Make `choice` greedy. With `loyalty`, a state keeps its row unless it loses by more."""
+        ceiling = float(values.max()) if self.work > 1000 else np.inf
+        keep = -1.0 if loyalty is None else loyalty
+        args = self.gamma, self.live, values, ceiling, choice, keep, residuals
+        self.monitor.backups += self.n_live
+        return Check.merge(self.over_states(bellman.improve, *args))
+
+    def chain(self, choice: np.ndarray) -> "Process":
+        """The Markov chain of a policy: plain, with one row a state, empty for an exit."""
+        pointer = pointer_type(self.n_states * self.width)
+        row_ptr = np.zeros(self.n_states + 1, pointer)
+        self.over_states(policies.measure_chosen, self.live, choice, row_ptr[1:])
+        np.add.accumulate(row_ptr, out=row_ptr, dtype=pointer)
+        count = int(row_ptr[-1])
+        chain = Tables(
+            np.arange(self.n_states + 1, dtype=pointer),
+            row_ptr,
+            np.empty(count, np.uint32),
+            np.empty(count),
+            np.zeros(self.n_states),
+        )
+        self.over_states(policies.copy_chosen, self.live, choice, chain)
+        return Process(chain.frozen(), self.live, self.gamma, self.threads, self.monitor)
+
+    def paying(self, rewards: np.ndarray) -> "Process":
+        """The same process with other rewards."""
+        return replace(self, tables=self.tables._replace(rewards=rewards.view()).frozen())
+
+    def new_choice(self) -> np.ndarray:
+        return np.zeros(self.n_states, np.int32)

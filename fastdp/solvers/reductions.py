@@ -1,0 +1,156 @@
+"""Reducing an undiscounted model to one in which every state can exit and every loop loses.
+
+Only then has the Bellman equation one solution, which every method finds. Each reduction keeps
+the states' numbers, and maps values and choices both ways.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from fastdp.kernels.exits import OPEN, REACHED
+from fastdp.solvers import graphs
+from fastdp.solvers.exits import Exits
+from fastdp.solvers.loops import refuse_unbounded
+from fastdp.solvers.process import Process
+from fastdp.solvers.rows import Rows, assemble
+
+
+def _rows_of(process: Process, choice: np.ndarray) -> np.ndarray:
+    return process.tables.state_ptr[:-1].astype(np.int64) + choice
+
+
+class DeadEnds:
+    """Removes the states that cannot surely exit, which are worth −inf, and the rows into them."""
+
+    def __init__(self, exits: Exits) -> None:
+        process, self._dead = exits.process, exits.stranded()
+        self._kept: np.ndarray | None = None
+        alive = process.live & ~self._dead
+        alive.flags.writeable = False
+        dead = self._dead.nonzero()[0]
+        if not alive.any() or len(
+            graphs.search_back(exits.predecessors, dead, alive.copy()).order
+        ) == len(dead):
+            exits.process = replace(process, live=alive)  # No row leads there, so the rest holds.
+            self.inner = exits
+            return
+        rows = Rows(process)
+        kept = rows.moving()
+        while True:
+            rows.drop_doomed(kept, self._dead)
+            acts = np.bincount(rows.owners[kept], minlength=process.n_states) > 0
+            self._kept = (kept | (acts[rows.owners] & ~rows.moving())).nonzero()[0]
+            self.inner = Exits(rows.only(self._kept))
+            stranded = self.inner.stranded()
+            self._dead = (process.live & ~acts) | stranded
+            if not stranded.any():
+                break
+        self._first = _rows_of(rows.process, process.new_choice())
+
+    def lift(self, values: np.ndarray, choice: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values[self._dead] = -np.inf
+        if self._kept is not None:
+            live = self.inner.process.live
+            choice[live] = (
+                self._kept[_rows_of(self.inner.process, choice)[live]] - self._first[live]
+            )
+        return values, choice
+
+    def lower_values(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    def lower_choice(self, choice: np.ndarray) -> np.ndarray:
+        if self._kept is None:
+            return choice
+        return _places(self.inner.process, self._kept, self._first + choice)
+
+
+def _places(inner: Process, origins: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The choice in `inner`, whose rows came from `origins`, of the rows `wanted`, or row 0."""
+    choice, pointers = inner.new_choice(), inner.tables.state_ptr.astype(np.int64)
+    found = np.isin(origins, wanted).nonzero()[0]
+    owners = np.searchsorted(pointers, found, "right") - 1
+    choice[owners] = found - pointers[owners]
+    return choice
+
+
+class FreeLoops:
+    """Merges each set of states that can tour one another for nothing into its first state.
+
+    That state gets every row that is not part of the tour, and last a choice to stay for 0.
+    """
+
+    def __init__(self, rows: Rows, touring: np.ndarray, labels: np.ndarray) -> None:
+        self._rows, self._touring = rows, touring
+        process, count = rows.process, len(labels)
+        firsts = np.full(labels.max() + 1, count, np.uint32)
+        np.minimum.at(firsts, labels, rows.states)
+        self._leaders = leaders = firsts[labels]
+        self._members = np.zeros(count, bool)
+        self._members[rows.owners[touring]] = True
+        stayers = (self._members & (leaders == rows.states)).nonzero()[0]
+
+        kept = (rows.acting & ~touring).nonzero()[0]
+        kept = kept[np.argsort(leaders[rows.owners[kept]], kind="stable")]
+        owners = leaders[rows.owners[kept]]
+        row_ptr, targets, probs, rewards = rows.parts(kept)
+        places = np.searchsorted(owners, stayers, "right")
+        self._origins = np.insert(kept, places, -1)
+        inner = assemble(
+            process,
+            np.append(process.live & (leaders == rows.states), False),
+            np.insert(owners, places, stayers),
+            np.append(0, np.insert(np.diff(row_ptr), places, 1).cumsum()),
+            np.insert(leaders[targets], row_ptr[places], count),
+            np.insert(probs, row_ptr[places], 1.0),
+            np.insert(rewards, places, 0.0),
+        )
+        self.inner, self._quotient = Exits(inner), inner
+        self._tour_rows = touring.nonzero()[0]
+        self._tours = Exits(rows.only(self._tour_rows))
+
+    def lift(self, values: np.ndarray, choice: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Members head for the one whose row was chosen, or just keep touring."""
+        rows, tours = self._rows, self._tours.process
+        taken = self._origins[_rows_of(self._quotient, choice)[self._quotient.live]]
+        taken = taken[taken >= 0]
+        marks = np.where(self._members, np.uint8(OPEN), np.uint8(REACHED))
+        marks[rows.owners[taken]] = REACHED
+        touring = tours.new_choice()
+        self._tours.steer(np.zeros(tours.n_states), np.inf, marks, touring)
+
+        first = _rows_of(rows.process, tours.new_choice())
+        chosen = first.copy()
+        chosen[self._members] = self._tour_rows[_rows_of(tours, touring)[self._members]]
+        chosen[rows.owners[taken]] = taken
+        return values[self._leaders], (chosen - first).astype(np.int32)
+
+    def lower_values(self, values: np.ndarray) -> np.ndarray:
+        return np.append(values, 0.0)
+
+    def lower_choice(self, choice: np.ndarray) -> np.ndarray:
+        process = self._rows.process
+        return _places(self._quotient, self._origins, _rows_of(process, choice)[process.live])
+
+
+Reduction = DeadEnds | FreeLoops
+
+
+def reduce(exits: Exits, name: Callable[[int], str]) -> list[Reduction]:
+    """The reductions that the model needs, in order. `name` words a state for an error."""
+    reductions: list[Reduction] = []
+    if exits.best_move >= 0:
+        rows = Rows(exits.process)
+        if exits.best_move > 0:
+            refuse_unbounded(rows, name)
+        free = rows.acting & (rows.tables.rewards == 0)
+        touring, labels = rows.end_components(free)
+        touring |= free & ~rows.moving()
+        if touring.any():
+            reductions.append(FreeLoops(rows, touring, labels))
+            exits = reductions[-1].inner
+    if len(exits.layers.order) < exits.process.n_live:
+        reductions.append(DeadEnds(exits))
+    return reductions
