@@ -121,7 +121,7 @@ def write(layout: Layout) -> bytes:
     words = {kind: word for word, kind in _WORDS.items()}
     if len(layout.legend) > len(_SPARE):
         raise ModelError("text cannot hold so many different costs and rewards; save as .npz")
-    for kind, amount in layout.legend[len(STANDARD) :].tolist():
+    for kind, amount in layout.legend[len(STANDARD) : int(layout.tiles.max()) + 1].tolist():
         if kind == FLOOR and amount in range(2, 10):
             symbols.append(str(int(amount)))
         else:
