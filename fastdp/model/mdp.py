@@ -245,13 +245,18 @@ class MDP:
     def _sign(self) -> float:
         return -1.0 if self.minimize else 1.0
 
+    def _action_name(self, number: int | np.integer) -> Hashable:
+        return None if number < 0 else self.action_names[number]
+
     def _inward(self, values: ArrayLike, name: str = "values") -> np.ndarray:
         """The caller's values as a new array that kernels can use, with terminal states at 0."""
         given = vector(name, values, np.float64, self.n_states)
-        if (bad := np.isnan(given) | (self._sign * given == np.inf)).any():
-            raise ModelError(f"{name} is {given[bad.argmax()]} at state {bad.argmax()}")
         inner = np.zeros(self._tables.n_states)
-        np.multiply(given, self._sign, out=inner[: self.n_states], where=~self.terminal)
+        own = np.multiply(given, self._sign, out=inner[: self.n_states])
+        np.copyto(own, 0.0, where=self.terminal)
+        if not own.max() < np.inf:
+            state = (own < np.inf).argmin()
+            raise ModelError(f"{name} is {given[state]} at state {self._names.state(state)}")
         return inner
 
     def _outward(self, values: np.ndarray) -> np.ndarray:
