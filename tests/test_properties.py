@@ -1,6 +1,6 @@
 """Every method's bounds hold on random models with hard structure, and uncapped runs converge.
 
-Set FASTDP_CASES=20 for twenty times as many models.
+Set FASTDP_CASES=20 for twenty times as many models. Seeds listed singly have found faults.
 """
 
 import random
@@ -42,8 +42,10 @@ def small_case(rng):
     stickiness = rng.choice([0.5, 0.9, 0.9, 0.99, 1 - 1e-6])
     gamma = rng.choice([1, 1, 1, 1, 1, 1, 1, 0, 1e-3, 0.5, 0.9, 0.99, 0.999999])
     tol = rng.choice([1e-6 * min(scale, 1), 1e-6 * scale, 1e-9 * scale, 0.1 * scale, 1e-6])
-    slow = gamma == 0.999999 or (gamma == 1 and stickiness > 0.99)
     model = small_model(rng, scale, stickiness)
+    # On a loop that costs next to nothing, a textbook sweep lowers a value by only that much.
+    creeps = any(-1e-4 * scale < r < 0 for actions in model for r, _ in actions.values())
+    slow = gamma == 0.999999 or (gamma == 1 and (stickiness > 0.99 or creeps))
     return Case(model, gamma, tol, rng.random() < 0.3, rng.random() < 0.3, slow)
 
 
@@ -143,7 +145,7 @@ def check_refusal(call, case, states):
     assert int(re.search(r"state (\d+)", str(caught.value))[1]) in states
 
 
-@pytest.mark.parametrize("seed", seeds(150))
+@pytest.mark.parametrize("seed", sorted({*seeds(150), 602, 774}))
 def test_optimal_values_of_small_models(seed):
     rng = random.Random(seed)
     case = small_case(rng)
@@ -193,7 +195,7 @@ def test_policy_values_of_small_models(seed, stochastic):
             check_values(case, run(call, case), exact, must_converge=call in full)
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", sorted({*seeds(12), 26}))
 def test_medium_models(seed):
     rng = random.Random(seed)
     case = medium_case(rng)
