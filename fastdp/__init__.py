@@ -3,26 +3,37 @@
 from fastdp.errors import ConvergenceWarning, ModelError, UnboundedError
 from fastdp.maze import Maze
 from fastdp.model import MDP
+from fastdp.solvers.average import AverageResult, average_reward
 from fastdp.solvers.controls import Step
 from fastdp.solvers.evaluation import evaluate_policy
+from fastdp.solvers.horizon import HorizonResult, finite_horizon
 from fastdp.solvers.policy_iteration import policy_iteration
 from fastdp.solvers.result import Result, Status
 from fastdp.solvers.solve import solve
+from fastdp.solvers.steps import bellman_backup, greedy_policy, q_values, transition_matrix
 from fastdp.solvers.value_iteration import value_iteration
 
 __version__ = "0.1.0"
 
 __all__ = [
     "MDP",
+    "AverageResult",
     "ConvergenceWarning",
+    "HorizonResult",
     "Maze",
     "ModelError",
     "Result",
     "Status",
     "Step",
     "UnboundedError",
+    "average_reward",
+    "bellman_backup",
     "evaluate_policy",
+    "finite_horizon",
+    "greedy_policy",
     "policy_iteration",
+    "q_values",
     "solve",
+    "transition_matrix",
     "value_iteration",
 ]

@@ -246,7 +246,7 @@ class MDP:
         return -1.0 if self.minimize else 1.0
 
     def _action_name(self, number: int | np.integer) -> Hashable:
-        return None if number < 0 else self.action_names[number]
+        return None if number < 0 else self.action_names[int(number)]
 
     def _inward(self, values: ArrayLike, name: str = "values") -> np.ndarray:
         """The caller's values as a new array that kernels can use, with terminal states at 0."""

@@ -1,13 +1,21 @@
 """What every method returns."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from html import escape
+from typing import Any
 
 import numpy as np
 
-from fastdp.kernels.bellman import EPSILON, fill_q_values
-from fastdp.kernels.threads import default_threads, over_range
-from fastdp.model import MDP
+from fastdp import archive
+from fastdp.files import PathLike
+from fastdp.kernels.bellman import EPSILON
+from fastdp.model import MDP, storage, write_policy_csv
+from fastdp.model.csr import vector
+from fastdp.solvers.lookahead import q_table
+
+_SHOWN_STATES = 10
 
 
 class Status(StrEnum):
@@ -22,6 +30,21 @@ class Status(StrEnum):
     SWEEPS = "sweeps"
     CALLBACK = "callback"
     MAX_ITERATIONS = "max-iterations"
+
+
+# The scalars of a saved result, and how each is read back.
+_SCALARS: dict[str, Any] = {
+    "error_bound": float,
+    "policy_bound": float,
+    "converged": bool,
+    "status": Status,
+    "iterations": int,
+    "sweeps": float,
+    "seconds": float,
+    "method": str,
+    "gamma": float,
+    "policy_settled": lambda count: None if count is None else int(count),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,16 +66,26 @@ class Result:
     mdp: MDP = field(repr=False)
     policy_settled: int | None = None  # The last iteration to change the policy, if tracked.
 
+    def value(self, state: Hashable) -> float:
+        """The value of a state, given by its name or, in a model without names, its number."""
+        return float(self.values[self.mdp.index(state)])
+
+    def action(self, state: Hashable) -> Any:
+        """The action by its name, or None at a terminal state.
+
+        For a stochastic policy, a dict from actions to their probabilities.
+        """
+        return self._action_at(self.mdp.index(state))
+
+    def _action_at(self, place: int) -> Any:
+        chosen, name = self.policy[place], self.mdp._action_name
+        if self.policy.ndim == 1:
+            return name(chosen)
+        return {name(action): float(chosen[action]) for action in np.flatnonzero(chosen)} or None
+
     def q_values(self) -> np.ndarray:
         """The worth of each action, as (states, actions). An unavailable one is the worst: ±inf."""
-        mdp = self.mdp
-        q = np.full((mdp.n_states, mdp.n_actions), -np.inf)
-        values = mdp._inward(self.values)
-        if self.gamma == 0:
-            values[:] = 0.0
-        args = mdp._tables, self.gamma, mdp._actions, values, q
-        over_range(fill_q_values, args, mdp.n_states, 4 * q.size, default_threads())
-        return mdp._outward(q)
+        return q_table(self.mdp, self.values, self.gamma)
 
     def optimal_actions(self) -> np.ndarray:
         """A (states, actions) mask of the actions that the bound cannot tell from the best.
@@ -64,3 +97,60 @@ class Result:
         size = np.abs(self.values).max(where=np.isfinite(self.values), initial=0.0)
         slack = 2 * self.gamma * self.error_bound if self.gamma else 0.0
         return (q > -np.inf) & (q >= best - slack - 8 * EPSILON * (size + np.abs(best)))
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write the columns `state, value, action`, by the model's names."""
+        if self.policy.ndim != 1:
+            raise ValueError("a stochastic policy has no single action to write; use `save`")
+        write_policy_csv(path, self.mdp, self.values, self.policy)
+
+    def save(self, path: PathLike) -> None:
+        """Write the result and its model to exactly this path. A failure leaves any old file."""
+        note, vectors = storage.packed(self.mdp._stored)
+        note |= {name: getattr(self, name) for name in _SCALARS}
+        note["stochastic"] = self.policy.ndim == 2
+        vectors |= {"values": self.values, "policy": self.policy, "residuals": self.residuals}
+        archive.write(path, "result", note, vectors)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Result":
+        """Open a file written by `save`."""
+        note, vectors = archive.read(path, "result")
+        with archive.checking(path, "result"):
+            mdp = MDP(*storage.unpacked(note, vectors))
+            if note["stochastic"]:
+                policy = vector("policy", vectors["policy"], np.float64)
+                policy = policy.reshape(mdp.n_states, mdp.n_actions)
+            else:
+                policy = vector("policy", vectors["policy"], np.int32, mdp.n_states)
+                if not -1 <= policy.min() <= policy.max() < mdp.n_actions:
+                    raise ValueError("its policy has actions that its model lacks")
+            return cls(
+                values=vector("values", vectors["values"], np.float64, mdp.n_states).copy(),
+                policy=policy.copy(),
+                residuals=vector("residuals", vectors["residuals"], np.float64).copy(),
+                mdp=mdp,
+                **{name: kind(note[name]) for name, kind in _SCALARS.items()},
+            )
+
+    def _repr_html_(self) -> str:
+        """A summary and the first few states, for notebooks."""
+        count = self.mdp.n_states
+        rows: list[tuple] = [("state", "cost" if self.mdp.minimize else "value", "action")]
+        for place in range(min(count, _SHOWN_STATES)):
+            action = self._action_at(place)
+            shown = "" if action is None else action
+            rows.append((self.mdp.state_names[place], f"{self.values[place]:.8g}", shown))
+        if count > _SHOWN_STATES:
+            rows.append((f"… {count - _SHOWN_STATES:,} more", "", ""))
+        table = "".join(
+            "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in row) + "</tr>"
+            for tag, row in zip(["th"] + ["td"] * len(rows), rows, strict=False)
+        )
+        summary = (
+            f"{self.method} at γ = {self.gamma}: {'' if self.converged else 'not '}converged"
+            f"{'' if self.status == Status.CONVERGED else f' ({self.status})'}, "
+            f"error at most {self.error_bound:.2g}; "
+            f"{self.sweeps:,.1f} sweeps in {self.seconds:.3g} s"
+        )
+        return f"<p>{escape(summary)}</p><table>{table}</table>"

@@ -1,0 +1,115 @@
+"""Average reward, against trying every policy."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy import sparse
+from test_horizons import naive_step, ring
+from test_model import dense
+
+import fastdp
+from fastdp import MDP, ModelError
+
+
+def gains(P, R, policy):
+    """A policy's gain in each state, from a high power of its lazy chain."""
+    states = np.arange(len(R))
+    limit = P[policy, states] + np.eye(len(R))
+    for _ in range(60):
+        limit /= limit.sum(axis=1, keepdims=True)
+        limit = limit @ limit
+    return limit @ R[states, policy]
+
+
+def awkward_model(seed):
+    """Sparse enough to be periodic or to fall apart, with tied rewards and sticky states."""
+    rng = np.random.default_rng(seed)
+    size, n_actions = rng.integers(1, 6), rng.integers(1, 4)
+    P = np.eye(size)[rng.integers(size, size=(n_actions, size))]
+    others = np.eye(size)[rng.integers(size, size=(n_actions, size))]
+    P += others * rng.choice([0, 0, 0, 1, 1e-4], (n_actions, size, 1))
+    R = rng.integers(-1, 2, (size, n_actions)) if seed % 2 else rng.normal(size=(size, n_actions))
+    terminal = [0] if seed % 5 == 0 else None
+    return MDP.from_arrays(P / P.sum(axis=2, keepdims=True), R, terminal, minimize=seed % 3 == 0)
+
+
+def check_against_every_policy(mdp):
+    """Returns whether the gain is the same in every state."""
+    P, R = dense(mdp, max(mdp.n_actions, 1))
+    every = [gains(P, R, list(p)) for p in itertools.product(range(len(P)), repeat=len(R))]
+    best = np.min(every, axis=0) if mdp.minimize else np.max(every, axis=0)
+    try:
+        found = fastdp.average_reward(mdp)
+    except ModelError as error:
+        assert "differs between states" in str(error)
+        assert np.ptp(best) > 1e-9
+        return False
+    assert found.converged
+    assert np.abs(best - found.gain).max() <= found.error_bound + 1e-12 <= 1.1e-6
+    assert np.abs(gains(P, R, found.policy) - found.gain).max() <= found.error_bound + 1e-12
+    backed_up = naive_step(mdp, found.bias, 1)[0]
+    slack = found.error_bound + 1e-12 + 1e-15 * np.abs(found.bias).max()
+    np.testing.assert_allclose(backed_up - found.bias, found.gain, atol=slack, rtol=0)
+    return True
+
+
+def test_small_models():
+    even = [check_against_every_policy(awkward_model(seed)) for seed in range(300)]
+    assert 100 < sum(even) < 280
+
+
+@pytest.mark.parametrize("size", [2, 50_000])
+def test_a_cycle_is_periodic_and_slow(size):
+    found = fastdp.average_reward(ring(size, size * (np.arange(size) == 0)))
+    assert found.gain == pytest.approx(1, abs=1e-6)
+    assert found.bias[0] == 0
+    np.testing.assert_allclose(found.bias[1:], np.arange(1, size) - size, atol=1e-6 * size)
+    assert found.sweeps < 1000
+
+
+def test_a_slow_random_walk():
+    size = 3000
+    ends = np.r_[0.5, np.zeros(size - 2), 0.5]
+    walk = sparse.diags_array(
+        [np.full(size - 1, 0.5), ends, np.full(size - 1, 0.5)], offsets=[-1, 0, 1]
+    )
+    found = fastdp.average_reward(MDP.from_arrays([walk], np.linspace(0, 1, size)))
+    assert abs(found.gain - 0.5) <= found.error_bound <= 1e-6
+    assert found.sweeps < 1000
+
+
+def test_a_queue_in_patterns():
+    patterns = np.r_[0, np.ones(998, int), 2]
+    rows = [0, 1, 3, 4], [0, 2, 4, 6, 7], [0, 1, -1, 1, -1, 1, -1]
+    queue = MDP.from_patterns(
+        patterns, *rows, [0.5, 0.5, 0.4, 0.6, 0.7, 0.3, 1], [0, 1, 2, 50], minimize=True
+    )
+    found = fastdp.average_reward(queue)
+    own = gains(*dense(queue, 2), found.policy)
+    assert np.abs(own - found.gain).max() <= found.error_bound <= 1e-6
+
+
+def test_differing_gains_are_named():
+    table = {"poor": {"stay": [(1, "poor", 1)]}, "rich": {"stay": [(1, "rich", 1.001)]}}
+    with pytest.raises(
+        ModelError, match=r"at most 1 from state 'poor'.* least 1.001 from .*'rich'"
+    ):
+        fastdp.average_reward(MDP.from_function(table.get, list(table)))
+    table["poor"]["move"] = [(1, "rich", -1e6)]
+    found = fastdp.average_reward(MDP.from_function(table.get, list(table)))
+    assert (found.action("poor"), found.gain) == ("move", pytest.approx(1.001, abs=1e-6))
+
+
+def test_a_tolerance_beyond_float64_stops_at_the_floor():
+    found = fastdp.average_reward(ring(3, [1e12, 0, 0]), tol=1e-12)
+    assert (found.status, found.converged) == ("floor", True)
+    assert abs(found.gain - 1e12 / 3) <= found.error_bound < 1
+
+
+def test_mixing_too_slow_for_float64_ends_with_a_warning():
+    mdp = MDP.from_arrays([[[1, 1e-200], [1e-200, 1]]], [0, 1])
+    with pytest.warns(fastdp.ConvergenceWarning):
+        found = fastdp.average_reward(mdp)
+    assert not found.converged
+    assert abs(found.gain - 0.5) <= found.error_bound
