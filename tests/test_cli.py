@@ -179,6 +179,17 @@ def test_ctrl_c_is_one_line(run, monkeypatch):
     assert run("solve small.txt") == (130, "", ["fastdp: interrupted"])
 
 
+def test_ctrl_c_inside_a_callback_from_c_is_not_lost():
+    code = (
+        "import ctypes, signal, fastdp; signal.signal(2, signal.default_int_handler); "
+        "callback = ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(2)); "
+        "fastdp.Maze.load = lambda *args, **options: callback(); main(['solve', 'small.txt'])"
+    )
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        in_new_process(code, EXAMPLES)
+    assert (failure.value.returncode, failure.value.stderr.strip()) == (130, b"fastdp: interrupted")
+
+
 def test_progress_shows_only_on_a_terminal(run, monkeypatch):
     assert run("solve small.txt")[2] == []
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)

@@ -5,8 +5,9 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Sequence
-from typing import NoReturn
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn
 
 import fastdp
 from fastdp.cli import convert, generate, scenarios, solve, terminal
@@ -30,6 +31,24 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Python drops a Ctrl-C that lands in one of LLVM's callbacks, so leave from there."""
+    usual = sys.unraisablehook
+
+    def hook(dropped: Any) -> None:
+        if dropped.exc_type is KeyboardInterrupt:
+            terminal.say("interrupted")
+            os._exit(130)
+        usual(dropped)
+
+    sys.unraisablehook = hook
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     args = _parser().parse_args(argv)
@@ -38,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             encoding="utf-8", errors="replace"
         )  # Arrows fit no legacy code page.
     try:
-        with terminal.announcing_compilation(), warnings.catch_warnings():
+        with terminal.announcing_compilation(), _interruptible(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: terminal.say(f"warning: {message}")
             COMMANDS[args.command].run(args)
             sys.stdout.flush()

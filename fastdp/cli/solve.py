@@ -1,16 +1,16 @@
 """Solve a maze, a CSV file of transitions or a saved model."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 import fastdp
 from fastdp import archive, memory
 from fastdp.cli import options, scenarios, summary, terminal
 from fastdp.maze.formats import answers
-from fastdp.model import MDP, is_transitions_csv, write_policy_csv
+from fastdp.model import MDP, is_transitions_csv
+from fastdp.solvers.result import Result
 
 METHODS = "auto", "vi", "vi-sync", "pi"
 _LONG_NAMES = {"solve": "auto", "value-iteration": "vi", "policy-iteration": "pi"}
@@ -70,7 +70,7 @@ def _refuse(args: argparse.Namespace, names: tuple[str, ...], holds: str) -> Non
             raise terminal.Failure(f"--{flag} does not apply: {args.file} holds {holds}")
 
 
-def _solved(args: argparse.Namespace, mdp: MDP, gamma: float) -> Any:
+def _solved(args: argparse.Namespace, mdp: MDP, gamma: float) -> Result:
     terminal.progress("solving")
     controls: dict[str, Any] = {"progress": terminal.progress}
     controls |= {name: getattr(args, name) for name in ("tol", "threads", "checkpoint")}
@@ -85,7 +85,7 @@ def _wants_archive(args: argparse.Namespace) -> bool:
     return args.output is not None and Path(args.output).suffix.lower() == ".npz"
 
 
-def _solve_maze(args: argparse.Namespace) -> Any:
+def _solve_maze(args: argparse.Namespace) -> Result:
     maze = options.load_maze(args)
     memory.require(_BYTES_A_CELL * maze.tiles.size, "solving a {}x{} maze".format(*maze.shape))
     terminal.progress("building the model")
@@ -99,7 +99,7 @@ def _solve_maze(args: argparse.Namespace) -> Any:
     return result
 
 
-def _solve_model(args: argparse.Namespace, load: Any) -> Any:
+def _solve_model(args: argparse.Namespace, load: Callable[[str], MDP]) -> Result:
     _refuse(args, options.MAZE_ONLY, "a model, not a maze")
     if args.gamma is None:
         raise terminal.Failure(
@@ -112,7 +112,7 @@ def _solve_model(args: argparse.Namespace, load: Any) -> Any:
     if _wants_archive(args):
         result.save(args.output)
     elif args.output is not None:
-        write_policy_csv(args.output, mdp, result.values, result.policy)
+        result.to_csv(args.output)
     summary.of_model(result, start, args.json, args.output is not None)
     return result
 
@@ -122,7 +122,7 @@ def _state(mdp: MDP, text: str) -> int:
     if isinstance(names, range):
         found = [int(text)] if text.isdecimal() and int(text) in names else []
     else:
-        found = np.flatnonzero([str(name) == text for name in names]).tolist()
+        found = [number for number, name in enumerate(names) if str(name) == text]
     if not found:
         raise terminal.Failure(f"--start: the model has no state {text!r}")
     return found[0]

@@ -6,13 +6,14 @@ import numpy as np
 
 from fastdp.cli import options, terminal
 from fastdp.maze import PIT, Maze, display
+from fastdp.solvers.result import Result
 
 _ARROWS_UP_TO = 50  # Cells a side.
 _VALUES_UP_TO = 16
 _STATES_UP_TO = 40
 
 
-def of_maze(maze: Maze, result: Any, as_json: bool) -> None:
+def of_maze(maze: Maze, result: Result, as_json: bool) -> None:
     value = length = None
     if maze.start is not None:
         value = float(result.values[maze.state(maze.start)])
@@ -40,7 +41,7 @@ def of_maze(maze: Maze, result: Any, as_json: bool) -> None:
         terminal.show("\n" + display.values(maze, result.values))
 
 
-def _cut_off(maze: Maze, result: Any) -> int:
+def _cut_off(maze: Maze, result: Result) -> int:
     # Where every move costs and nothing is discounted, the solve has already found them.
     rules, amounts = maze.rules, maze.legend["amount"]
     if rules.gamma == 1 and rules.step_reward < 0 < rules.diagonal_cost and 0 not in amounts:
@@ -56,7 +57,7 @@ def _route(maze: Maze, route: np.ndarray | None) -> str:
     return f"{terminal.counted(len(route) - 1, 'move')} to the {exit_kind} at {row},{col}"
 
 
-def of_model(result: Any, start: int | None, as_json: bool, written: bool) -> None:
+def of_model(result: Result, start: int | None, as_json: bool, written: bool) -> None:
     mdp = result.mdp
     value = None if start is None else float(result.values[start])
     if as_json:
@@ -80,7 +81,7 @@ def of_model(result: Any, start: int | None, as_json: bool, written: bool) -> No
     terminal.show("\n" + "\n".join(f"{name:<{width}}  {text}" for name, text in table))
 
 
-def _record(result: Any, states: int, value: float | None, length: int | None) -> dict[str, Any]:
+def _record(result: Result, states: int, value: float | None, length: int | None) -> dict[str, Any]:
     return {
         "states": states,
         "start_value": value,
@@ -94,8 +95,8 @@ def _record(result: Any, states: int, value: float | None, length: int | None) -
     }
 
 
-def _certificate(result: Any) -> dict[str, str]:
+def _certificate(result: Result) -> dict[str, str]:
     return {
-        "solved": f"{result.method}, {result.sweeps:,.1f} sweeps, {result.seconds:.3g} s",
+        "method": f"{result.method}, {result.sweeps:,.1f} sweeps, {result.seconds:.3g} s",
         "error": f"at most {result.error_bound:.2g} ({result.status})",
     }

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-import fastdp
 from fastdp.errors import ModelError
 from fastdp.files import PathLike
 from fastdp.kernels.threads import default_threads
 from fastdp.maze.formats.lines import Line, read_lines
 from fastdp.maze.layout import Cell
 from fastdp.maze.maze import Maze
+from fastdp.solvers.solve import solve
 
 
 class Scenario(NamedTuple):
@@ -63,7 +63,7 @@ def run_scenarios(
 
     def solved(scenario: Scenario) -> Scenario:
         maze = mazes[scenario.map_name].replace(goals=[scenario.goal])
-        values = fastdp.solve(maze.to_mdp(moves=8), 1.0, threads=1).values
+        values = solve(maze.to_mdp(moves=8), 1.0, threads=1).values
         return scenario._replace(length=0.0 - float(values[maze.state(scenario.start)]))
 
     done: list[Scenario] = []
