@@ -37,22 +37,26 @@ class Case:
         return (-result.values if self.minimize else result.values).tolist()
 
 
+def creeps(model, scale=1):
+    """On a loop that costs next to nothing, a textbook sweep lowers a value by only that much."""
+    return any(-1e-4 * scale < r < 0 for actions in model for r, _ in actions.values())
+
+
 def small_case(rng):
     scale = rng.choice([1, 1, 1, 1, 1e-9, 1e9, 2.0**-200, 2.0**200])
     stickiness = rng.choice([0.5, 0.9, 0.9, 0.99, 1 - 1e-6])
     gamma = rng.choice([1, 1, 1, 1, 1, 1, 1, 0, 1e-3, 0.5, 0.9, 0.99, 0.999999])
     tol = rng.choice([1e-6 * min(scale, 1), 1e-6 * scale, 1e-9 * scale, 0.1 * scale, 1e-6])
     model = small_model(rng, scale, stickiness)
-    # On a loop that costs next to nothing, a textbook sweep lowers a value by only that much.
-    creeps = any(-1e-4 * scale < r < 0 for actions in model for r, _ in actions.values())
-    slow = gamma == 0.999999 or (gamma == 1 and (stickiness > 0.99 or creeps))
+    slow = gamma == 0.999999 or (gamma == 1 and (stickiness > 0.99 or creeps(model, scale)))
     return Case(model, gamma, tol, rng.random() < 0.3, rng.random() < 0.3, slow)
 
 
 def medium_case(rng):
     model = medium_model(rng, rng.choice([12, 40, 40, 70]))
     gamma, tol = rng.choice([1, 1, 1, 0.5, 0.95, 0.999]), rng.choice([1e-6, 1e-6, 1e-2])
-    return Case(model, gamma, tol, rng.random() < 0.3, rng.random() < 0.3)
+    slow = gamma == 1 and creeps(model)
+    return Case(model, gamma, tol, rng.random() < 0.3, rng.random() < 0.3, slow)
 
 
 @contextmanager
@@ -203,7 +207,7 @@ def test_medium_models(seed):
     exact = judge.optimal_values()
     slack = 1e-11 * abs(exact[exact > -inf]).max()  # The float oracle's own error.
     solve, *others = full_runs(rng, case)
-    full = [solve, *rng.sample(others, 3)]
+    full = [solve, *rng.sample(others, min(3, len(others)))]
     for call in [*full, rng.choice(list(short_runs(rng, case)))]:
         with attempt(call.func, list(call.keywords), case.gamma):
             result = run(call, case)
