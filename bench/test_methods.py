@@ -24,7 +24,7 @@ METHODS = {
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("size", [11, 21, 41, 81])
+@pytest.mark.parametrize("size", [11, 21, 41, 61])
 def test_method(benchmark, size, method):
     maze = fastdp.Maze.generate(size, size, seed=0)
     best = fastdp.solve(maze.to_mdp(slip=0.2), GAMMA)
