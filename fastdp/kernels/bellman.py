@@ -45,28 +45,24 @@ def advantage(
 
 
 @inline
-def best_known(tables: Tables, gamma: float, state: int, values: np.ndarray) -> tuple:
+def best_known(tables: Tables, gamma: float, state: int, values: np.ndarray) -> float:
     """Back up `state` with its self-loop solved, counting a next state of NaN as staying put.
 
-    `values[state]` must be NaN. Returns the value, the best row, and whether any other next
-    state was NaN.
+    `values[state]` must be NaN.
     """
     first, last, base = span(tables.state_ptr, tables.patterns, state)
-    best, best_row, waits = -np.inf, first, False
+    best = -np.inf
     for row in range(first, last):
         total = moving = 0.0
         for entry in entries(tables.row_ptr, row):
-            next_state = target(tables.targets, entry, base)
-            value, prob = values[next_state], tables.probs[entry]
+            value, prob = values[target(tables.targets, entry, base)], tables.probs[entry]
             known = value == value
             total += prob * value if known else 0.0
             moving += prob if known else 0.0
-            waits |= (not known) & (next_state != state)
         leaving = (1 - gamma) + gamma * moving
         value = (tables.rewards[row] + gamma * total) / leaving
-        if (value > best) & (leaving > 0):
-            best, best_row = value, row
-    return best, best_row, waits
+        best = value if (value > best) & (leaving > 0) else best
+    return best
 
 
 @kernel

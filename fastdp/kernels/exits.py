@@ -119,9 +119,9 @@ def steer(
         first, last, base = span(predecessors.pointers, predecessors.patterns, queue[head])
         head += ONE
         for edge in range(first, last):
-            state = np.uint64(target(predecessors.targets, edge, base))
-            if marks[state] == OPEN and _approach(
-                tables, gamma, values, margin, marks, choice, state
+            source = np.uint64(target(predecessors.targets, edge, base))
+            if marks[source] == OPEN and _approach(
+                tables, gamma, values, margin, marks, choice, source
             ):
-                marks[state], queue[tail] = QUEUED, state
+                marks[source], queue[tail] = QUEUED, source
                 tail += ONE

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastdp.kernels.jit import kernel
-from fastdp.kernels.tables import ONE, span, target
+from fastdp.kernels.tables import ONE, Index, span, target
 
 
 class Graph(NamedTuple):
@@ -70,7 +70,7 @@ def search_back(
                 order[tail] = source
                 tail += ONE
         head += ONE
-    return np.int64(tail)
+    return int(tail)
 
 
 @kernel
@@ -89,7 +89,7 @@ def strong_components(
         if labels[origin] != 0:
             continue
         depth = waiting = open_roots = 0
-        entering = origin
+        entering: Index = origin
         while entering >= 0 or depth > 0:
             if entering >= 0:  # Until it has its label, a state holds minus its place in `pending`.
                 path[depth], cursors[depth] = entering, graph.pointers[entering]

@@ -7,7 +7,7 @@ import numpy as np
 from fastdp.kernels.bellman import EPSILON, best_known
 from fastdp.kernels.graph import Graph
 from fastdp.kernels.jit import inline, kernel
-from fastdp.kernels.tables import ONE, Tables, span, target
+from fastdp.kernels.tables import ONE, Index, Tables, span, target
 
 
 class Heap(NamedTuple):
@@ -20,12 +20,12 @@ class Heap(NamedTuple):
 
 
 @inline
-def _put(heap: Heap, place: int, bid: float, state: int) -> None:
+def _put(heap: Heap, place: Index, bid: float, state: int) -> None:
     heap.bids[place], heap.states[place], heap.slots[state] = bid, state, place + ONE
 
 
 @inline
-def _rise(heap: Heap, place: int, bid: float, state: int) -> None:
+def _rise(heap: Heap, place: Index, bid: float, state: int) -> None:
     while place > 0:
         above = (place - ONE) >> ONE
         if heap.bids[above] >= bid:
@@ -36,7 +36,7 @@ def _rise(heap: Heap, place: int, bid: float, state: int) -> None:
 
 
 @inline
-def _remove_top(heap: Heap, size: int) -> None:
+def _remove_top(heap: Heap, size: Index) -> None:
     """Move the hole at the top down to a leaf, and refill it with the item at `size`."""
     place, child = np.uint64(0), ONE
     while child < size:
@@ -52,11 +52,11 @@ def _bid(
     gamma: float,
     values: np.ndarray,
     heap: Heap,
-    size: int,
+    size: Index,
     state: int,
     settled: int,
-) -> int:
-    bid = best_known(tables, gamma, state, values)[0]
+) -> Index:
+    bid = best_known(tables, gamma, state, values)
     slot = np.uint64(heap.slots[state])
     if slot == 0:
         heap.parents[state] = settled
@@ -140,7 +140,7 @@ def settle_components(
                 state = order[place]
                 if live[state]:
                     old, values[state] = values[state], np.nan
-                    new = best_known(tables, gamma, state, values)[0]
+                    new = best_known(tables, gamma, state, values)
                     values[state] = new if new > -np.inf else np.nan
                     moving |= not abs(new - old) <= settled + 2 * EPSILON * abs(new)
                     backups += 1

@@ -1,11 +1,12 @@
 """The arrays that kernels read, and the only code that knows how a state finds its rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastdp.kernels.jit import inline
 
+Index = Any  # An integer, of whichever width and sign Numba infers.
 ONE = np.uint64(1)  # Unsigned indices skip Numba's check for negative ones.
 
 
@@ -41,12 +42,17 @@ def pointer_type(entries: int) -> type[np.unsignedinteger]:
 
 
 @inline
+def locate(patterns: np.ndarray | None, state: Index) -> tuple:
+    """Whose rows `state` uses, and what to add to their targets."""
+    if patterns is None:
+        return np.uint64(state), np.uint32(0)
+    return np.uint64(patterns[state]), np.uint32(state)
+
+
+@inline
 def span(pointers: np.ndarray, patterns: np.ndarray | None, state: int) -> tuple:
     """The first and last-plus-one items that `state` owns, and what to add to their targets."""
-    if patterns is None:
-        owner, base = np.uint64(state), np.uint32(0)
-    else:
-        owner, base = np.uint64(patterns[state]), np.uint32(state)
+    owner, base = locate(patterns, state)
     return np.uint64(pointers[owner]), np.uint64(pointers[owner + ONE]), base
 
 

@@ -101,7 +101,7 @@ def _krylov(
         for _ in range(2)
     )
     factors = linear.Factors(lower, upper, np.empty(size), np.empty(size))
-    args = tables, chain.gamma, order, places, _LUMPING, np.empty(size), factors
+    args: tuple = tables, chain.gamma, order, places, _LUMPING, np.empty(size), factors
     interruptibly(linear.factor, args, entries)
 
     # Short rows suggest a flat graph, which factorises with little fill. Long ones may not at all.

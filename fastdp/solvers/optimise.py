@@ -9,7 +9,7 @@ from fastdp.solvers.exits import RELATIVE_FLOOR, Exits
 from fastdp.solvers.linear import DENSE_STATES
 from fastdp.solvers.process import Check
 from fastdp.solvers.refine import refine
-from fastdp.solvers.wavefront import WIDEST_ROW, wavefront
+from fastdp.solvers.wavefront import stencils_of, wavefront
 
 _SMALL_COMPONENT = 10_000  # Entries.
 _COMPONENT_SWEEPS = 300
@@ -50,14 +50,14 @@ def _propose(exits: Exits, tol: float) -> np.ndarray:
         _search(exits, values)
     elif _by_components(exits, tol, values):
         pass
-    elif local and process.width <= WIDEST_ROW and len(exits.doors):
+    elif local and len(exits.doors) and (stencils := stencils_of(process)):
         layers = exits.layers
         if exits.best_move <= 0 and not _even(exits, 0.5):
             layers = _best_first(exits, 1.0 if exits.toll > 0 else process.gamma, values.copy())
         depth = 1 + np.count_nonzero(layers.opens)
         _settle_stranded(exits, values)
         deepest = exits.prize - 8 * depth * exits.toll
-        wavefront(process, layers, exits.residual_for(tol, deepest) / 2, values)
+        wavefront(process, stencils, layers, exits.residual_for(tol, deepest) / 2, values)
     np.copyto(values, 0.0, where=~np.isfinite(values))
     return values
 
@@ -113,7 +113,7 @@ def _by_components(exits: Exits, tol: float, values: np.ndarray) -> bool:
         return False
     deepest = exits.prize - 8 * parts.number * exits.toll if process.gamma == 1 else 0.0
     settled = exits.residual_for(tol, deepest) / 4
-    args = process.tables, process.gamma, process.live, parts.order, parts.labels
+    args: tuple = process.tables, process.gamma, process.live, parts.order, parts.labels
     args += settled, _COMPONENT_SWEEPS, values
     process.monitor.backups += interruptibly(ordered.settle_components, args, 10 * process.work)
     return True

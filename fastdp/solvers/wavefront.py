@@ -1,25 +1,45 @@
-"""Driving the wavefront: its accuracy, its window, and the limit on its work."""
+"""Driving the wavefront: laying the model out for it, and limiting its work."""
 
 import numpy as np
 
+from fastdp import memory
+from fastdp.kernels import stencils as layout
 from fastdp.kernels import wavefront as kernels
-from fastdp.kernels.wavefront import ACTIVE, BACKUPS, FILLED, HEAD, LAG, LANES, TAIL, Window
+from fastdp.kernels.lanes import LANES
+from fastdp.kernels.stencils import Stencils
+from fastdp.kernels.threads import over_range
+from fastdp.kernels.wavefront import BACKUPS, HEAD, LAG, TAIL
 from fastdp.solvers.graphs import Layers
 from fastdp.solvers.process import Process
 
-WIDEST_ROW = 16
+_LARGEST_BLOCK = 256  # Actions times neighbours.
 _ALLOWANCE = 1000  # Backups a state, beyond which policy iteration is quicker.
 _HURRIED_LAYERS = 20
 _BACKUPS_A_CALL = 5_000_000
 
 
-def _window(size: int, width: int) -> Window:
-    slots, lanes = 1 << (size - 1).bit_length(), -(-width // LANES) * LANES
-    shape = slots, lanes
-    return Window(np.empty(shape, np.uint32), np.empty(shape), np.empty(slots), np.empty(slots))
+def stencils_of(process: Process) -> Stencils | None:
+    """The process in stencil form, or None if a state has too many actions and neighbours."""
+    tables, degree = process.tables, 4
+    owners = len(tables.state_ptr) - 1
+    width = -(-int((tables.state_ptr[1:] - tables.state_ptr[:-1]).max()) // LANES) * LANES
+    while width * degree <= _LARGEST_BLOCK:
+        memory.require(8 * (degree + 1) * (width + 1) * owners, "laying the model out")
+        links = np.empty(owners * (degree + 1), np.uint32)
+        blocks = np.empty(len(links) * width)
+        stencils = Stencils(links, blocks, tables.patterns, (0,) * degree, (0,) * width)
+        args = tables, process.gamma, tables.patterns is not None, stencils
+        scratch = blocks.view(np.uint64), np.zeros(owners, np.uint32)
+        work = len(tables.probs) // 4
+        if all(over_range(layout.fill_stencils, args + scratch, owners, work, process.threads)):
+            return stencils
+        degree += 4 if degree < 16 else 16
+    return None
 
 
-def wavefront(process: Process, layers: Layers, settled: float, values: np.ndarray) -> None:
+def wavefront(
+    process: Process, stencils: Stencils, layers: Layers, settled: float, values: np.ndarray
+) -> None:
     """Propose values for the states in `layers`, which start at NaN.
 
     A value counts as final once it moves by less than `settled`. Where values will not settle,
@@ -27,22 +47,18 @@ def wavefront(process: Process, layers: Layers, settled: float, values: np.ndarr
     """
     count, monitor = len(layers.order), process.monitor
     cursor = np.zeros(BACKUPS + 1, np.int64)
-    cursor[LAG], cursor[FILLED] = 1, 1
-    window = _window(min(count, 256), process.width)
-    reach, allowed = count, 0
-    while cursor[TAIL] < count:
-        spent, head = int(cursor[BACKUPS]), int(cursor[HEAD])
-        if reach == count:
-            allowed = _ALLOWANCE * head + 20 * count + 10_000
-            if spent >= allowed:
-                reach = min(count - 1, _HURRIED_LAYERS * count // (1 + layers.opens.sum()))
-        elif head == count:
-            break
-        limit = spent + _BACKUPS_A_CALL if head < count else spent + 20 * count
-        if reach == count:
-            limit = min(limit, allowed, spent + _BACKUPS_A_CALL)
-        args = process.tables, process.gamma, *layers, settled, window, cursor, reach, limit
-        if needed := kernels.advance(*args, values):
-            window, cursor[FILLED] = _window(needed, process.width), cursor[ACTIVE] + 1
+    cursor[LAG] = 1
+
+    def advance(reach: int, backups: int) -> None:
+        limit = cursor[BACKUPS] + min(backups, _BACKUPS_A_CALL)
+        kernels.advance(stencils, process.gamma, *layers, settled, reach, limit, cursor, values)
         monitor.report("wavefront: {:.0%} of the states settled", cursor[TAIL] / count)
+
+    while cursor[TAIL] < count:
+        allowed = _ALLOWANCE * (cursor[HEAD] + 10) + 20 * count - cursor[BACKUPS]
+        if allowed <= 0:
+            break
+        advance(count, allowed)
+    while cursor[HEAD] < count:
+        advance(_HURRIED_LAYERS * count // (1 + np.count_nonzero(layers.opens)), count)
     monitor.backups += int(cursor[BACKUPS])

@@ -1,0 +1,90 @@
+"""Four floats at a time. Numba vectorises long loops only, so short vectors are spelled out here.
+
+LLVM lowers them to whatever the processor has. Only compiled code can call these functions.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+LANES = 4
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+
+
+class _Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__("fastdp.Lanes")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+_lanes = _Lanes()
+
+
+def _shuffled(builder: Any, vector: Any, picks: list[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), LANES), picks)
+    return builder.shuffle_vector(vector, vector, mask)
+
+
+def _spread(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), number, ir.IntType(32)(0))
+    return _shuffled(builder, first, [0] * LANES)
+
+
+@intrinsic
+def load(_: Any, array: Any, start: Any) -> tuple:
+    """`array[start : start + LANES]`, unchecked, of a contiguous float64 array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+        return builder.load(address, align=8)
+
+    return _lanes(array, types.uint64), emit
+
+
+@intrinsic
+def spread(_: Any, number: Any) -> tuple:
+    """`number` in every lane."""
+    return _lanes(types.float64), lambda context, builder, _, args: _spread(builder, args[0])
+
+
+@intrinsic
+def add_scaled(_: Any, total: Any, vector: Any, scale: Any) -> tuple:
+    """total + vector · scale."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        product = builder.fmul(args[1], _spread(builder, args[2]), flags=["contract"])
+        return builder.fadd(args[0], product, flags=["contract"])
+
+    return _lanes(_lanes, _lanes, types.float64), emit
+
+
+@intrinsic
+def largest(_: Any, vector: Any) -> tuple:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        best = args[0]
+        for picks in ([2, 3, 0, 1], [1, 0, 3, 2]):
+            other = _shuffled(builder, best, picks)
+            best = builder.select(builder.fcmp_ordered(">", best, other), best, other)
+        return builder.extract_element(best, ir.IntType(32)(0))
+
+    return types.float64(_lanes), emit
+
+
+@intrinsic
+def ratios(_: Any, top: Any, bottom: Any) -> tuple:
+    """top / bottom, or −inf where bottom is not positive."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        positive = builder.fcmp_ordered(">", args[1], ir.Constant(_VECTOR, [0.0] * LANES))
+        nothing = ir.Constant(_VECTOR, [float("-inf")] * LANES)
+        return builder.select(positive, builder.fdiv(*args), nothing)
+
+    return _lanes(_lanes, _lanes), emit
