@@ -10,9 +10,34 @@ from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import fastdp
-from fastdp.cli import convert, generate, scenarios, solve, terminal
+from fastdp.cli import (
+    animate,
+    compare,
+    convert,
+    draw,
+    generate,
+    grid,
+    rollout,
+    scaling,
+    scenarios,
+    solve,
+    terminal,
+    trace,
+)
 
-COMMANDS = {"solve": solve, "generate": generate, "convert": convert, "scenarios": scenarios}
+COMMANDS = {
+    "solve": solve,
+    "generate": generate,
+    "convert": convert,
+    "scenarios": scenarios,
+    "draw": draw,
+    "animate": animate,
+    "trace": trace,
+    "rollout": rollout,
+    "compare": compare,
+    "grid": grid,
+    "scaling": scaling,
+}
 
 
 class _Parser(argparse.ArgumentParser):

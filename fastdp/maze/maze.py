@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from fastdp.errors import ModelError
 from fastdp.files import PathLike
-from fastdp.maze import display, formats, generators, walks
+from fastdp.maze import canvas, display, formats, generators, walks
 from fastdp.maze.compiler import shared_form
 from fastdp.maze.layout import FLOOR, GOAL, WALL, Cell, Layout, from_arrays
 from fastdp.model import MDP
@@ -24,6 +24,9 @@ class Maze(Layout):
     def __repr__(self) -> str:
         rows, cols = self.shape
         return f"<Maze: {rows}x{cols}, {self.n_free:,} free cells>"
+
+    def _repr_png_(self) -> bytes | None:
+        return canvas.thumbnail(self)
 
     @classmethod
     def load(
