@@ -38,7 +38,7 @@ class _Scale:
     def __init__(self, canvas: Canvas, patches: np.ndarray) -> None:
         shown = patches[~np.isnan(patches)]
         self.low, self.high = (float(shown.min()), float(shown.max())) if len(shown) else (0.0, 0.0)
-        self.clipped, self.gaps = False, len(shown) < np.count_nonzero(~canvas.solid)
+        self.clipped, self.gaps = False, len(shown) < int((~canvas.solid).sum())
         if len(shown) > 100:
             sample = np.sort(shown[:: 1 + len(shown) // 20_000])
             usual = float(sample[len(sample) // 20])
