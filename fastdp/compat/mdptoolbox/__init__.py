@@ -1,0 +1,5 @@
+"""pymdptoolbox's interface: `from fastdp.compat import mdptoolbox`."""
+
+from fastdp.compat.mdptoolbox import error, example, mdp, util
+
+__all__ = ["error", "example", "mdp", "util"]

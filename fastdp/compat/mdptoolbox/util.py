@@ -1,0 +1,115 @@
+"""pymdptoolbox's checks, in time and memory that follow the entries stored."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastdp import MDP, ModelError
+from fastdp.compat.mdptoolbox import error
+from fastdp.kernels.build import SUM_TOLERANCE
+from fastdp.model.matrices import is_sparse
+
+
+def _matrix(matrix: Any) -> Any:
+    return matrix.tocsr() if is_sparse(matrix) else np.asarray(matrix)
+
+
+def _row_sums(matrix: Any) -> np.ndarray:
+    return np.asarray(_matrix(matrix).sum(axis=1, dtype=float)).ravel()
+
+
+def isSquare(matrix: Any) -> bool:
+    try:
+        rows, columns = np.shape(matrix)
+    except ValueError:
+        return False
+    return rows == columns
+
+
+def isStochastic(matrix: Any) -> bool:
+    return bool((abs(_row_sums(matrix) - 1) <= SUM_TOLERANCE).all())
+
+
+def isNonNegative(matrix: Any) -> bool:
+    return bool(_matrix(matrix).min() >= 0)
+
+
+def getSpan(W: Any) -> float:
+    return W.max() - W.min()
+
+
+def checkSquareStochastic(matrix: Any) -> None:
+    _check_matrix(matrix, "")
+
+
+def _check_matrix(matrix: Any, place: str) -> None:
+    if not isSquare(matrix):
+        raise error.SquareError(f"{place}the transition matrix is not square")
+    if not isStochastic(matrix):
+        sums = _row_sums(matrix)
+        state = abs(sums - 1).argmax()
+        cause = f"the probabilities sum to {sums[state]:.9g}, not 1"
+        raise error.StochasticError(f"{place}state {state}: {cause}")
+    if not isNonNegative(matrix):
+        state, target = divmod(int(_matrix(matrix).argmin()), np.shape(matrix)[1])
+        cause = f"the probability of next state {target} is negative"
+        raise error.NonNegativeError(f"{place}state {state}: {cause}")
+
+
+def check(P: Any, R: Any) -> None:
+    """Raise one of the `error` classes unless `P` and `R` describe a model."""
+    model(P, R)
+
+
+def model(P: Any, R: Any, may_leak: bool = False) -> MDP:
+    """The checked model. If it `may_leak`, what a row lacks is the chance that the episode ends."""
+    fault = None
+    try:
+        mdp = MDP.from_arrays(P, R)
+        if len(mdp._actions) == mdp.n_states * len(P):  # No row was dropped as unavailable.
+            return mdp
+    except ModelError as refusal:
+        fault = error.InvalidError(str(refusal))
+    try:
+        matrices = [] if is_sparse(P) else [_matrix(matrix) for matrix in P]
+        if len({m.shape for m in matrices}) == 1 and matrices[0].ndim == 2 and matrices[0].shape[0]:
+            if may_leak and all(map(isSquare, matrices)):
+                return _leaking(matrices, R)
+            for action, matrix in enumerate(matrices):
+                _check_matrix(matrix, f"action {action}, ")
+    except ModelError as refusal:
+        fault = error.InvalidError(str(refusal))
+    except (TypeError, ValueError):  # Not matrices of numbers, as the fault already says.
+        pass
+    if fault:
+        raise fault
+    return mdp
+
+
+def _leaking(matrices: list, R: Any) -> MDP:
+    from scipy import sparse
+
+    count, full = matrices[0].shape[0], []
+    for action, matrix in enumerate(matrices):
+        lack = np.maximum(1 - _row_sums(matrix), 0)[:, None]
+        blocks = [[sparse.coo_array(matrix), sparse.coo_array(lack)], [None, sparse.eye_array(1)]]
+        full.append(sparse.block_array(blocks, format="csr"))
+        _check_matrix(full[-1], f"action {action}, ")
+    rewards = np.pad(_expected_rewards(matrices, R), ((0, 1), (0, 0)))
+    return replace(MDP.from_arrays(full, rewards, terminal=[count]), n_states=count)
+
+
+def _expected_rewards(matrices: list, R: Any) -> np.ndarray:
+    """(S, A) rewards from any of their forms, weighted by rows that need not sum to 1."""
+    from scipy import sparse
+
+    shape = matrices[0].shape[0], len(matrices)
+    if is_sparse(R):
+        R = R.toarray()
+    if np.ndim(R[0]) == 2 and not isinstance(R, np.matrix):
+        pairs = zip(matrices, R, strict=True)
+        return np.column_stack([_row_sums(sparse.csr_array(p).multiply(r)) for p, r in pairs])
+    if np.shape(R) not in (shape, shape[:1]):
+        raise ModelError(f"R has shape {np.shape(R)}, not {shape[:1]}, {shape} or that of P")
+    return np.broadcast_to(np.asarray(R, float).reshape(shape[0], -1), shape)

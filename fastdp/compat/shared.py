@@ -1,0 +1,91 @@
+"""What the adapters share: caps, import paths, and the textbook runs that the tools all make."""
+
+import sys
+import warnings
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastdp import MDP, ConvergenceWarning, Result, policy_iteration, value_iteration
+from fastdp.solvers.controls import Controls
+
+
+class Default(int):
+    """A tool's default cap. It reads as the same number, but only a caller's own cap binds."""
+
+
+def cap(limit: float, less: int = 0) -> int | None:
+    return None if isinstance(limit, Default) else int(limit) - less
+
+
+def warn_capped(limit: int) -> None:
+    message = f"stopped at the cap of {limit:,} iterations, perhaps short of the tolerance"
+    warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def alias(package: str, path: str, module: object | None = None) -> None:
+    """Let `package.path` import `module`, by default the package, as deep as the tool has it."""
+    home = sys.modules[package]
+    sys.modules[f"{package}.{path}"] = target = module or home  # type: ignore[assignment]
+    setattr(home, path.rpartition(".")[2], target)
+
+
+def no_q_learning(package: str) -> NotImplementedError:
+    return NotImplementedError(
+        f"fastdp solves known models and has no Q-learning; import that from {package} itself"
+    )
+
+
+class _Unpinned(MDP):
+    """A model whose free self-loops are swept like any other state, instead of held at 0."""
+
+    def __post_init__(self) -> None:
+        live = np.ones(self._tables.n_states, bool)
+        live[self.n_states :] = False
+        live.flags.writeable = False
+        object.__setattr__(self, "_live", live)
+
+
+def synchronous(
+    mdp: MDP, gamma: float, tol: float, start: np.ndarray, **controls: Unpack[Controls]
+) -> Result:
+    """Value iteration with the tools' own iterates, in which an absorbing state's start decays."""
+    if gamma < 1 and start[~mdp._live[: mdp.n_states]].any():
+        mdp = _Unpinned(mdp._tables, mdp._actions, mdp.n_states)
+    controls["initial_values"] = start
+    return value_iteration(mdp, gamma, tol, in_place=False, **controls)
+
+
+def exact(mdp: MDP, gamma: float, policy: ArrayLike | None, **controls: Unpack[Controls]) -> Result:
+    """Policy iteration, evaluated as closely as float64 allows, until the policy holds."""
+    controls["stable_sweeps"] = 1
+    return policy_iteration(mdp, gamma, tol=0.0, initial_policy=policy, **controls)
+
+
+def modified(
+    mdp: MDP,
+    gamma: float,
+    sweeps: int,
+    epsilon: float,
+    eval_theta: float | None = None,
+    **controls: Unpack[Controls],
+) -> Result:
+    """Modified policy iteration, with `sweeps` after each backup, to within `epsilon` / 2.
+
+    The tools count the backup that finds nothing left to do, so one iteration more than this.
+    """
+    if gamma < 1:  # Values are not extrapolated past an absorbing state, so must get closer.
+        controls["span"] = (
+            threshold(epsilon, gamma) if mdp._live.all() else epsilon * (1 - gamma) / 2
+        )
+    return policy_iteration(
+        mdp, gamma, sweeps + 1, tol=epsilon / 2, eval_theta=eval_theta, in_place=False, **controls
+    )
+
+
+def threshold(epsilon: float, gamma: float) -> float:
+    """The change below which the error is within `epsilon`. At γ = 1 none is."""
+    if gamma == 1:
+        return epsilon
+    return epsilon * (1 - gamma) / gamma if gamma else np.inf
