@@ -119,11 +119,10 @@ def _collect(pool: Executor, due: list[Run], table: Table, progress: Progress | 
         for run in due:
             waiting[pool.submit(perform, run)] = run
         for done, future in enumerate(as_completed(waiting), 1):
-            run = waiting.pop(future)
             if (error := future.exception()) is None:
                 table.add(future.result())
             else:
-                failures.append((run, error))
+                failures.append((waiting[future], error))
             if progress is not None:
                 progress(f"{done:,} of {len(due):,} runs")
     except KeyboardInterrupt:

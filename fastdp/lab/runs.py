@@ -60,6 +60,7 @@ class Table:
 
     def __init__(self, file: BinaryIO, path: PathLike) -> None:
         self._file, self._path, data = file, path, file.read()
+        self._size, data = len(data), data.rstrip(b"\0")  # A power cut can leave zeros.
         self.runs: dict[tuple, Run] = {}
         self._separator, self._titles, self._point = ",", list(COLUMNS), "."
         self._ending = "\r\n" if b"\r\n" in data else "\r" if b"\r" in data else "\n"
@@ -67,7 +68,7 @@ class Table:
             text = data.decode("utf-8-sig")
         except UnicodeDecodeError:
             raise ValueError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
-        # Before the first new run, the file is cut to `_keep` bytes and gets `_lead`.
+        # Before the next run is added, the file is cut to `_keep` bytes and gets `_lead`.
         self._keep, self._lead = len(data), ""
         if (header := ",".join(COLUMNS)).startswith(text.strip()):
             self._keep, self._lead = 0, header + self._ending
@@ -154,19 +155,20 @@ class Table:
 
     def add(self, run: Run) -> None:
         """Append a run. It is on disk when this returns."""
+        if self.runs.get(key(run)) is run:
+            return
         line = io.StringIO()
         writer = csv.writer(line, delimiter=self._separator, lineterminator=self._ending)
         writer.writerow(self._cell(run.get(title)) for title in self._titles)
         data, file = (self._lead + line.getvalue()).encode(), self._file
-        if not os.path.samestat(os.fstat(file.fileno()), os.stat(self._path)):
-            raise ValueError(
-                f"{self._path} was replaced while the grid ran; run it again to resume"
-            )
-        if self._keep >= 0:
+        now = os.stat(self._path)
+        if now.st_size != self._size or not os.path.samestat(now, os.fstat(file.fileno())):
+            raise ValueError(f"{self._path} changed while the grid ran; run it again to resume")
+        if self._keep < self._size:
             file.truncate(self._keep)
-        self._keep, self._lead = -1, ""
+        self._size = self._keep = self._keep + len(data)
+        self.runs[key(run)], self._lead = run, ""
         file.write(data)
-        self.runs[key(run)] = run
         file.flush()
         os.fsync(file.fileno())
 

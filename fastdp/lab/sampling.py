@@ -193,7 +193,9 @@ def _without_prizes(maze: Maze) -> tuple[MDP, np.ndarray]:
 
 
 def _start(model: MDP | Maze, given: Hashable | None) -> Any:
-    start = model.start if given is None and isinstance(model, Maze) else given
+    start: Any = given
+    if isinstance(model, Maze):
+        start = model.replace(start=start).start
     if start is None:
         raise ModelError("there is no start: give one with --start, or start=")
     return start
