@@ -8,6 +8,7 @@ from time import perf_counter
 
 import fastdp
 from fastdp import Maze, lab
+from fastdp.maze.formats.answers import write_csv
 
 _ENOUGH = 0.5  # Seconds. A stage is repeated for this long, and its best time counts.
 
@@ -38,6 +39,7 @@ def stages(side, folder, slip, loops):
     assert result.converged
     run("draw to .png", lab.draw, maze, result, folder / "values.png")
     run("save result .npz", result.save, folder / "result.npz")
+    run("save result .csv", write_csv, folder / "result.csv", maze, result.values, result.policy)
     return seconds
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
@@ -142,6 +143,12 @@ def test_a_doubtful_file_is_refused_and_left_alone(path, whole, old, new, messag
     with pytest.raises(ValueError, match=message):
         resume(path)
     assert path.read_bytes() == damaged
+
+
+def test_a_file_of_the_first_release_resumes(path):
+    path.write_bytes((Path(__file__).parent / "saved" / "runs-v1.csv").read_bytes())
+    assert resume(path, sizes=21, generators="wilson", slips=0, gammas=1, methods="vi") == 0
+    assert lab.read_runs(path)[0]["start_value"] == -52
 
 
 def test_another_file_is_not_written_to(path):

@@ -21,8 +21,8 @@ import fastdp
 from fastdp.files import PathLike
 from fastdp.kernels.threads import default_threads
 from fastdp.lab import methods as named
-from fastdp.lab.runs import SETTINGS, Run, Table, appending, key
-from fastdp.maze import GENERATORS, Maze
+from fastdp.lab.runs import SETTINGS, Run, Table, appending, key, known_generator
+from fastdp.maze import Maze
 from fastdp.solvers.monitor import Progress
 from fastdp.solvers.problem import real_number, whole_number
 
@@ -56,7 +56,7 @@ def run_grid(
         raise ValueError("workers is for local processes; an executor has its own")
     axes = [
         _axis("sizes", sizes, partial(_whole, "a size", 3, 46_340)),
-        _axis("generators", generators, _generator),
+        _axis("generators", generators, known_generator),
         _axis("slips", slips, partial(_share, "slip")),
         _axis("gammas", gammas, partial(_share, "gamma")),
         _axis("methods", methods, named.canonical),
@@ -97,12 +97,6 @@ def _whole(name: str, least: int, most: int, number: int) -> int:
 
 def _share(name: str, number: float) -> float:
     return real_number(name, number, 1)
-
-
-def _generator(name: str) -> str:
-    if name not in GENERATORS:
-        raise ValueError(f"unknown generator {name!r}; use {', '.join(GENERATORS)}")
-    return str(name)
 
 
 def _is_due(earlier: Run | None, budget: float) -> bool:

@@ -167,11 +167,9 @@ def _framed(canvas: Canvas, picture: Any, scale: _Scale | None, caption: str) ->
     """The picture with a margin, and a key below it."""
     width = max(picture.width, _LEAST_WIDTH) + 2 * _MARGIN
     key = _key(canvas, width, scale, caption)
-    image = paints.paletted(
-        np.full((_MARGIN + picture.height + key.height, width), PAPER, np.uint8)
-    )
-    image.paste(key, (0, image.height - key.height))
-    image = image.convert(picture.mode)
+    above = _MARGIN + picture.height
+    image = key.convert(picture.mode).crop((0, -above, width, key.height))  # Grown upward.
+    image.paste(PAPER if image.mode == "P" else "white", (0, 0, width, above))
     image.paste(picture, ((width - picture.width) // 2, _MARGIN))
     return image
 

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 from fastdp.files import PathLike
 from fastdp.lab.methods import OVER_BUDGET, canonical
+from fastdp.maze import GENERATORS
 from fastdp.solvers.result import Status
 
 SETTINGS = "size", "generator", "slip", "gamma", "method", "seed", "tol"
@@ -20,7 +21,7 @@ _MACHINE = "versions", "system", "cpu", "cores", "memory_gib"
 COLUMNS = *SETTINGS, *_FIGURES, *_MACHINE, "status"
 _STATUSES = {*map(str, Status), OVER_BUDGET}
 _WHOLE = "size", "seed", "free_cells", "rounds", "cores"
-_TEXT = "generator", "method", "versions", "system", "cpu", "status"
+_TEXT = "versions", "system", "cpu", "status"
 _HEADER_WITHIN = 20  # Lines.
 
 Run = dict[str, Any]
@@ -30,6 +31,15 @@ def key(run: Mapping[str, Any]) -> tuple:
     """What makes two runs the same, to the digits that a spreadsheet keeps."""
     shares = round(run["slip"], 9), round(run["gamma"], 9)
     return run["size"], run["generator"], *shares, run["method"], run["seed"], f"{run['tol']:.2e}"
+
+
+def known_generator(name: str) -> str:
+    if name not in GENERATORS:
+        raise ValueError(f"unknown generator {name!r}; use {', '.join(GENERATORS)}")
+    return str(name)
+
+
+_NAMES = {"generator": known_generator, "method": canonical}
 
 
 def read_runs(path: PathLike) -> list[Run]:
@@ -127,14 +137,10 @@ class Table:
 
     def _value(self, name: str, text: str, where: str) -> Any:
         if name in _TEXT:
+            return text
+        if name in _NAMES:
             try:
-                return (
-                    canonical(text)
-                    if name == "method"
-                    else text.lower()
-                    if name == "generator"
-                    else text
-                )
+                return _NAMES[name](text.lower())
             except ValueError as error:
                 raise ValueError(f"{where}: {error}") from None
         needed = name in (*SETTINGS, "budget")
