@@ -8,6 +8,7 @@ from PIL import Image, ImageSequence
 
 import fastdp
 from fastdp import Maze, ModelError, lab
+from fastdp.lab.comparison import CURVE
 from fastdp.maze.canvas import Canvas
 
 ROUTE, WALL, WAITING, CUT_OFF = (255, 46, 99), (20, 23, 38), (233, 235, 240), (139, 143, 156)
@@ -135,6 +136,15 @@ def test_curves_plot_the_numbers_given():
     result = fastdp.value_iteration(maze.to_mdp(), 1)
     (line,) = lab.plot_convergence(result).axes[0].lines
     assert line.get_ydata().tolist() == result.residuals.tolist()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_method_that_finished_no_round_leaves_the_plot_whole():
+    nothing = lab.Entry("pi", 0, 0.0, None, None, np.inf, "over budget", np.empty(0, CURVE))
+    table = lab.compare(Maze.generate(9, 9), methods=["vi"], budget=60)
+    for entries in ((nothing,), (nothing, *table)):
+        (figure := lab.plot_convergence(lab.Comparison(entries, 1))).draw_without_rendering()
+        assert all(panel.get_position().width > 0.25 for panel in figure.axes)
 
 
 def test_errors(tmp_path, monkeypatch):

@@ -53,8 +53,8 @@ class Comparison:
         more = "+" if entry.seconds is None else ""
         return (
             entry.method,
-            f"{entry.rounds:,}{more}",
-            f"{entry.sweeps:,.0f}{more}",
+            f"{entry.rounds:,}{more}" if entry.rounds else "-",
+            f"{entry.sweeps:,.0f}{more}" if entry.rounds else "-",
             "-" if entry.policy_settled is None else f"{entry.policy_settled:,.0f}",
             f"> {self.budget:g}" if entry.seconds is None else f"{entry.seconds:.5f}",
             f"{entry.error_bound:.1e}" if entry.error_bound < np.inf else "none",
@@ -107,6 +107,8 @@ def compare(
         seen: Result | None = answer
         if name == "solve":
             curve = np.array([(answer.sweeps, [0.0, *answer.residuals][-1], 0)], CURVE)
+        elif seconds > _patience(budget):  # It could not be stopped in time, and would not be now.
+            seen, curve = None, np.empty(0, CURVE)
         else:
             seen, curve = _watched(run, judge, budget if result is None else np.inf, report)
         entries.append(
@@ -157,8 +159,12 @@ def _watched(
         points.append((step.sweeps, step.residual, judge(step.policy)))
         return perf_counter() > deadline
 
-    result = named.within(2 * seconds + 1, partial(run, callback=record), progress)
+    result = named.within(_patience(seconds), partial(run, callback=record), progress)
     return result, np.array(points, CURVE)
+
+
+def _patience(budget: float) -> float:
+    return 2 * budget + 1
 
 
 def _settled(curve: np.ndarray) -> float | None:

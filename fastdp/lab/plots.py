@@ -109,7 +109,7 @@ def _against_work(comparison: Comparison) -> Any:
         style = "*" if entry.method == "solve" else ".-" if len(work) < 60 else "-"
         look = {"color": colour, "markersize": 13 if style == "*" else 5, "linewidth": 1.4}
         values.plot(work, residuals, style, label=entry.method, **look)
-        policy.plot(work, wrong, style, clip_on=False, **look)
+        policy.plot(work, wrong, style, **look)
         if entry.policy_settled is not None:
             height = residuals[np.searchsorted(work, entry.policy_settled)]
             values.plot(entry.policy_settled, height, "o", color=colour, mfc="w", mew=1.6, zorder=3)
@@ -122,9 +122,11 @@ def _against_work(comparison: Comparison) -> Any:
         values.plot([], [], "x", color="0.4", mew=2, label=OVER_BUDGET)
     values.set(title="The values", xlabel="work, in sweeps", ylabel="residual", yscale="log")
     policy.set(title="The policy", xlabel="work, in sweeps", ylabel="states with a wrong action")
-    policy.set_ylim(bottom=0)
-    totals = [entry.sweeps for entry in comparison]
-    if totals and max(totals) > 6 * min(totals) > 0:
+    most = max(1, policy.dataLim.y1)
+    policy.set_ylim(-0.04 * most, 1.05 * most)
+    policy.yaxis.get_major_locator().set_params(integer=True)
+    totals = [entry.sweeps for entry in comparison if entry.sweeps]
+    if totals and max(totals) > 12 * min(totals):
         values.set_xscale("log")
     return figure
 

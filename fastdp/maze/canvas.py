@@ -17,7 +17,7 @@ ROUTE, HAZARD, STONE, BLANK, CUT_OFF = range(INK + 1, INK + 6)
 _RAMP = "4b2a8c 3b5bb5 2590c4 22b8a8 7bd46b f7e84a"
 _OTHERS = "ff2e63 ff9a1f 141726 e9ebf0 8b8f9c"
 
-_LINE_FROM, _ARROWS_FROM, _NUMBERS_FROM, _LARGEST_CELL = 7, 14, 56, 110  # Pixels.
+_LINE_FROM, _ARROWS_FROM, _NUMBERS_FROM, _LARGEST_CELL = 9, 14, 56, 110  # Pixels.
 _MOST_MARKERS = 200
 
 
@@ -142,7 +142,7 @@ class Canvas:
         moves = np.diff(route, axis=0)
         bends = np.concatenate([[True], (moves[1:] != moves[:-1]).any(axis=1), [True]])
         corners = self._centres(route[bends[: len(route)]], pitch)
-        half = max(1, int(share * pitch / 2))
+        half = max(2, int(share * pitch / 2))
         for x, y, to_x, to_y in set(map(tuple, np.hstack([corners[:-1], corners[1:]]).tolist())):
             if x == to_x or y == to_y:
                 (x, to_x), (y, to_y) = sorted((x, to_x)), sorted((y, to_y))
