@@ -103,14 +103,16 @@ def steer(
     margin: float,
     marks: np.ndarray,
     queue: np.ndarray,
+    queued: int,
     choice: np.ndarray,
 ) -> None:
     """Work outward from the REACHED states, giving each OPEN one a row that heads back to them.
 
     Only rows whose advantage is at least −`margin` count. States that none suits stay as they are.
+    To go on after more states are reached, put them in `queue[:queued]`.
     """
-    head = tail = np.uint64(0)
-    for state in range(np.uint64(len(marks))):
+    head, tail = np.uint64(0), np.uint64(queued)
+    for state in range(np.uint64(0 if queued else len(marks))):
         if marks[state] == OPEN and _approach(tables, gamma, values, margin, marks, choice, state):
             marks[state], queue[tail] = QUEUED, state
             tail += ONE

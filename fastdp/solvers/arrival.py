@@ -16,7 +16,7 @@ def arriving_chain(exits: Exits, choice: np.ndarray, fallback: np.ndarray | None
     """
     process = exits.process
     chain = process.chain(choice)
-    if process.gamma < 1 or len((own := Exits(chain)).layers.order) == process.n_live:
+    if process.gamma < 1 or (own := type(exits)(chain)).all_arrive:
         return chain
     np.copyto(
         choice, exits.arriving_choice() if fallback is None else fallback, where=own.stranded()
@@ -32,7 +32,7 @@ def break_ties_toward_exits(
     Returns a bound on the residual of the policy that results.
     """
     process, residual = exits.process, check.policy_residual
-    if process.gamma == 1 or not process.has_exits or not len(exits.doors):
+    if process.gamma == 1 or not process.has_exits or not process.largest(len(exits.doors)):
         return residual
     margin = 2 * residual + 4 * EPSILON * check.size
     # A policy within the margin can only circle for ever among states worth no more than this.
@@ -44,16 +44,17 @@ def break_ties_toward_exits(
     np.copyto(marks, QUEUED, where=~process.live)  # Never reached, so that no pit attracts.
 
     worths, rows = exits.appraisal
-    best = worths >= worths.max() - 1e-9 * (abs(worths.max()) + abs(exits.toll))
+    top = process.largest(worths.max(initial=-np.inf))
+    best = worths >= top - 1e-9 * (abs(top) + abs(exits.toll))
     best &= marks[exits.doors] == OPEN
-    if best.any():
+    if process.largest(best.any()):
         doors, leaving = exits.doors[best], choice.copy()
         leaving[doors] = rows[best]
         gains = np.zeros(process.n_states)
         process.improve(values, leaving, np.inf, gains)
         doors = doors[gains[doors] >= -margin]
         choice[doors], marks[doors] = leaving[doors], REACHED
-    if not (marks == REACHED).any():
+    if not process.largest((marks == REACHED).any()):
         return residual
     exits.steer(values, margin, marks, choice)
     return process.improve(values, choice, np.inf).policy_residual

@@ -47,7 +47,8 @@ class Exits:
     def toll(self) -> float:
         """The least that a move costs. Where every row can exit, any positive number serves."""
         if self.best_move == -np.inf:
-            return float(np.abs(self.process.tables.rewards).max(initial=0)) or 1.0
+            dearest = np.abs(self.process.tables.rewards).max(initial=0)
+            return float(self.process.largest(dearest)) or 1.0
         return -self.best_move
 
     @cached_property
@@ -63,7 +64,7 @@ class Exits:
     @cached_property
     def prize(self) -> float:
         """A number K such that every row costs the toll or more, once exiting is charged K."""
-        best = float(self.appraisal[0].max(initial=-np.inf))
+        best = float(self.process.largest(self.appraisal[0].max(initial=-np.inf)))
         return best + 1e-9 * abs(best)
 
     @cached_property
@@ -109,6 +110,7 @@ class Exits:
             margin,
             marks,
             queue,
+            0,
             choice,
         )
         interruptibly(kernels.steer, args, 4 * process.work)
@@ -120,6 +122,10 @@ class Exits:
         marks = np.where(process.live, np.uint8(kernels.OPEN), np.uint8(kernels.REACHED))
         self.steer(np.zeros(process.n_states), np.inf, marks, choice)
         return choice
+
+    @property
+    def all_arrive(self) -> bool:
+        return len(self.layers.order) == self.process.n_live
 
     def stranded(self) -> np.ndarray:
         """A mask of the live states that cannot exit."""

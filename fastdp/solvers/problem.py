@@ -48,6 +48,16 @@ def process_of(
     return Process(mdp._tables, mdp._live, gamma, threads, Monitor(progress))
 
 
+def verdict(
+    bound: float, check: Check, tol: float, status: Status | None = None
+) -> tuple[bool, Status]:
+    """Whether a run converged, and its status, if `status` did not stop it."""
+    at_floor = check.residual <= 64 * check.floor
+    converged = bound <= tol or (at_floor and bound <= RELATIVE_FLOOR * check.size)
+    short = Status.FLOOR if at_floor else Status.STALLED
+    return converged, status or (Status.CONVERGED if bound <= tol else short)
+
+
 class Proof(NamedTuple):
     bound: float
     check: Check
@@ -131,11 +141,7 @@ class Problem:
     ) -> Result:
         """Finish a run, which `status` stopped; None means that it could do no better."""
         (bound, check, enclosure), monitor, backups = proof, self.monitor, self.monitor.backups
-        at_floor = check.residual <= 64 * check.floor
-        converged = bound <= self.tol or (at_floor and bound <= RELATIVE_FLOOR * check.size)
-        if status is None:
-            short = Status.FLOOR if at_floor else Status.STALLED
-            status = Status.CONVERGED if bound <= self.tol else short
+        converged, status = verdict(bound, check, self.tol, status)
         if enclosure is not None:
             policy_bound = enclosure.policy_bound(values, choice)
         elif converged and self._policy is None:

@@ -85,6 +85,11 @@ class Process:
         pointers = self.tables.row_ptr
         return int((pointers[1:] - pointers[:-1]).max(initial=1))
 
+    def largest(self, number: Any) -> Any:
+        """The largest `number` that any MPI rank gives. Ranks share `refine` and `arrival`, so a
+        branch there on an array's contents must go through this, or they would part ways."""
+        return number
+
     def over_states(self, kernel: Callable[..., Any], *args: Any) -> list:
         return over_range(kernel, (self.tables, *args), self.n_states, self.work, self.threads)
 

@@ -48,7 +48,7 @@ def refine(
             break
         if chain is None or check.changed:
             chain = arriving_chain(exits, choice, evaluated)
-        steady = evaluated is not None and np.array_equal(choice, evaluated)
+        steady = evaluated is not None and not process.largest((choice != evaluated).any())
         evaluated = choice.copy()
         useful = max(exits.residual_for(tol, check.bottom) / 4, check.floor / 16) / residual
         asked = _TIGHT if steady else min(reduction, 10 * check.changed / process.n_live or 1)
