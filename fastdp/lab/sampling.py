@@ -21,6 +21,7 @@ from fastdp.solvers.policies import chain_of, choice_of
 from fastdp.solvers.problem import process_of, whole_number
 
 _MOVES_A_ROUND = 20_000_000
+_LONGEST_ROUTE = 50_000_000
 _NO_TRAIL = np.empty(0, np.int64)
 _Z95 = 1.959963984540054  # The normal distribution's 97.5th percentile.
 
@@ -174,7 +175,8 @@ def rollouts(
 def sampled_route(maze: Maze, mdp: MDP, policy: ArrayLike, seed: int = 0) -> np.ndarray:
     """The cells of one episode from the maze's start, slips included, as an (n, 2) array."""
     player, first = _Player(mdp, policy, 1.0), maze.state(_start(maze, None))
-    trail = np.full(min(100_000 + 100 * player.process.n_live, _MOVES_A_ROUND), first, np.int64)
+    trail = np.empty(min(100_000 + 100 * player.process.n_live, _LONGEST_ROUTE), np.int64)
+    trail[0] = first
     played, _ = player.play(first, 1, seed, len(trail) - 1, trail[1:])
     return maze.cell(trail[: played.lengths[0] + 1])
 

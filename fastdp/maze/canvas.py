@@ -208,11 +208,12 @@ def _fence(pixels: np.ndarray, fences: np.ndarray, pitch: int) -> None:
 
 def bare(canvas: Canvas) -> np.ndarray:
     """Floor colours for an unsolved maze: darker for dear ground, and for walls too thin to see."""
-    costs = canvas.patches(canvas.layout.costs)
-    cheapest = np.nanmin(costs, initial=np.inf)
-    extra = np.nan_to_num(costs - cheapest)
-    shades = np.where(extra > 0, 3 + 6 * extra / (extra.max() or 1), 0)
-    shades = np.maximum(shades, (SHADES - 1) * (1 - canvas.open_share))
+    shades, layout = (SHADES - 1) * (1 - canvas.open_share), canvas.layout
+    if np.count_nonzero(layout.legend["kind"] == FLOOR) > 1:
+        memory.require(8 * layout.tiles.size, "drawing the terrain")
+        costs = canvas.patches(layout.costs)
+        extra = np.nan_to_num(costs - np.nanmin(costs, initial=np.inf))
+        shades = np.maximum(shades, np.where(extra > 0, 3 + 6 * extra / (extra.max() or 1), 0))
     return np.where(shades >= 2, PAPER + shades, BLANK).astype(np.uint8)
 
 
