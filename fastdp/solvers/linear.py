@@ -83,10 +83,8 @@ def _elimination_order(chain: Process, values: np.ndarray) -> np.ndarray:
     return order[chain.live[order]]
 
 
-def _krylov(
-    chain: Process, b: np.ndarray, values: np.ndarray, reduction: float
-) -> np.ndarray | None:
-    """BiCGSTAB after incomplete elimination, or None if a full factorisation would be quicker."""
+def incomplete_factors(chain: Process, values: np.ndarray) -> tuple[np.ndarray, linear.Factors]:
+    """The live states in the order of their elimination, and the factors that it leaves."""
     tables, size, entries = chain.tables, chain.n_live, chain.work
     memory.require(12 * entries + 150 * size, "evaluating a policy")
     order = _elimination_order(chain, values)
@@ -103,7 +101,15 @@ def _krylov(
     factors = linear.Factors(lower, upper, np.empty(size), np.empty(size))
     args: tuple = tables, chain.gamma, order, places, _LUMPING, np.empty(size), factors
     interruptibly(linear.factor, args, entries)
+    return order, factors
 
+
+def _krylov(
+    chain: Process, b: np.ndarray, values: np.ndarray, reduction: float
+) -> np.ndarray | None:
+    """BiCGSTAB after incomplete elimination, or None if a full factorisation would be quicker."""
+    size, entries = chain.n_live, chain.work
+    order, factors = incomplete_factors(chain, values)
     # Short rows suggest a flat graph, which factorises with little fill. Long ones may not at all.
     patience = 200 if entries <= 5.5 * size else 2000
     solution = b[order]

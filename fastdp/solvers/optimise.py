@@ -6,7 +6,7 @@ from fastdp.kernels import ordered
 from fastdp.kernels.threads import interruptibly
 from fastdp.solvers import graphs
 from fastdp.solvers.exits import RELATIVE_FLOOR, Exits
-from fastdp.solvers.linear import DENSE_STATES
+from fastdp.solvers.linear import DENSE_STATES, Evaluator
 from fastdp.solvers.process import Check
 from fastdp.solvers.refine import refine
 from fastdp.solvers.wavefront import stencils_of, wavefront
@@ -18,15 +18,23 @@ _MOST_SEARCHED = 64  # Entries a state; a best-first search costs their square.
 
 def optimise(exits: Exits, tol: float) -> tuple[np.ndarray, np.ndarray, Check]:
     """The optimal values and choice, to `tol` if float64 allows, and their check."""
+    return finish(exits, _propose(exits, tol), tol)
+
+
+def finish(
+    exits: Exits, values: np.ndarray, tol: float, evaluator: type[Evaluator] = Evaluator
+) -> tuple[np.ndarray, np.ndarray, Check]:
+    """`optimise` from these values. MPI ranks run it too; see `Process.largest`."""
     process = exits.process
-    values, choice = _propose(exits, tol), process.new_choice()
+    choice = process.new_choice()
     check = process.improve(values, choice)
     process.monitor.residuals.append(check.residual)
-    check = refine(exits, values, choice, check, tol)
+    check = refine(exits, values, choice, check, tol, evaluator())
     if process.gamma == 1 and _lost(exits, check, tol):
         # A rough proposal's policy can take too long to arrive for float64 to evaluate it.
         again, direct = np.zeros(process.n_states), exits.arriving_choice()
-        second = refine(exits, again, direct, process.improve(again, direct, np.inf), tol)
+        first = process.improve(again, direct, np.inf)
+        second = refine(exits, again, direct, first, tol, evaluator())
         if second.residual < check.residual:
             return again, direct, second
     return values, choice, check

@@ -26,6 +26,13 @@ class Change(NamedTuple):
     def largest(self) -> float:
         return max(self.high, -self.low)
 
+    @classmethod
+    def merge(cls, parts: list[tuple]) -> "Change":
+        if len(parts) == 1:
+            return cls(*parts[0])
+        lows, highs, sizes = zip(*parts, strict=True)
+        return cls(min(lows), max(highs), max(sizes))
+
 
 class Check(NamedTuple):
     """What one read-only pass proves about values V, over the live states."""
@@ -102,10 +109,7 @@ class Process:
         threads = 1 if source is result else self.threads
         parts = over_range(bellman.sweep, args, count, self.work, threads)
         self.monitor.backups += self.n_live
-        if len(parts) == 1:
-            return Change(*parts[0])
-        lows, highs, sizes = zip(*parts, strict=True)
-        return Change(min(lows), max(highs), max(sizes))
+        return Change.merge(parts)
 
     def improve(
         self,
