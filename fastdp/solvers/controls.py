@@ -41,6 +41,7 @@ class Controls(TypedDict, total=False):
     max_iterations: int | None
     track_policy: bool  # Fill `policy_settled`, at the cost of a pass an iteration.
     callback: Callable[[Step], object] | None  # Returns True to stop the run.
+    record: Callable[[np.ndarray], object] | None  # Gets each iteration's values, for no pass.
     threads: int | None
     progress: Progress | None
     checkpoint: PathLike | None
@@ -84,6 +85,7 @@ class Run:
         self._tracks = any(
             (controls.get("track_policy"), self._stable, self._confirm, self._callback is not None)
         )
+        self._record = controls.get("record")
         self._order = self._sweep_order(controls.get("order"))
         self.values = self._initial_values(controls.get("initial_values"))
         self._spare: np.ndarray | None = None
@@ -152,6 +154,8 @@ class Run:
                 changed |= self.iterations == 1
         if changed:
             self._settled, self._stop = self.iterations, None
+        if self._record is not None:
+            self._record(self.problem.lift(self.values.copy(), self.choice.copy())[0])
         if self._callback is not None and self._called_off(self._callback):
             self._stop = Status.CALLBACK, self.iterations
             return True
