@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 import fastdp
-from fastdp import MDP, Result, Step
+from fastdp import MDP, Result
 from fastdp.compat import shared
 from fastdp.compat.shared import Default, cap
 from fastdp.solvers.controls import Controls
@@ -118,10 +118,10 @@ class _Track:
     def __init__(self, mdp: MDP, n_iters: int, dtype: DTypeLike) -> None:
         self.mdp, self._rows = mdp, [np.zeros(mdp.n_states, dtype)]
         # `n_iters` counts the row of zeros.
-        self.controls = Controls(max_iterations=_cap("n_iters", n_iters, 1), callback=self._add)
+        self.controls = Controls(max_iterations=_cap("n_iters", n_iters, 1), record=self._add)
 
-    def _add(self, step: Step) -> None:
-        self._rows.append(step.values.astype(self._rows[0].dtype))
+    def _add(self, values: np.ndarray) -> None:
+        self._rows.append(values.astype(self._rows[0].dtype))
 
     def plan(self, result: Result) -> Plan:
         values = result.values.astype(self._rows[0].dtype)

@@ -93,9 +93,9 @@ class DiscreteDP(_original.DiscreteDP):
             mdp._tables.rewards.min() / (1 - self.beta) if v_init is None else v_init
         )
         result = shared.modified(
-            mdp, self.beta, max(k, 0), epsilon, initial_values=start, max_iterations=cap(max_iter)
+            mdp, self.beta, epsilon, start, max(k, 0), max_iterations=cap(max_iter)
         )
-        found = result.values, result.policy, min(result.iterations + 1, cap(max_iter) or 2**63)
+        found = result.values, result.policy, result.iterations
         method = "modified policy iteration"
         return self._result(*found, method=method, epsilon=epsilon, max_iter=max_iter, k=k)
 

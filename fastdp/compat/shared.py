@@ -2,12 +2,20 @@
 
 import sys
 import warnings
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastdp import MDP, ConvergenceWarning, Result, policy_iteration, value_iteration
+from fastdp import (
+    MDP,
+    ConvergenceWarning,
+    Result,
+    bellman_backup,
+    policy_iteration,
+    value_iteration,
+)
 from fastdp.solvers.controls import Controls
 
 
@@ -66,22 +74,37 @@ def exact(mdp: MDP, gamma: float, policy: ArrayLike | None, **controls: Unpack[C
 def modified(
     mdp: MDP,
     gamma: float,
-    sweeps: int,
     epsilon: float,
+    start: np.ndarray,
+    sweeps: int,
     eval_theta: float | None = None,
     **controls: Unpack[Controls],
 ) -> Result:
-    """Modified policy iteration, with `sweeps` after each backup, to within `epsilon` / 2.
-
-    The tools count the backup that finds nothing left to do, so one iteration more than this.
-    """
-    if gamma < 1:  # Values are not extrapolated past an absorbing state, so must get closer.
-        controls["span"] = (
-            threshold(epsilon, gamma) if mdp._live.all() else epsilon * (1 - gamma) / 2
-        )
-    return policy_iteration(
+    """Modified policy iteration, with `sweeps` after each backup, to within `epsilon` / 2."""
+    span = threshold(epsilon, gamma) if gamma < 1 else 0.0
+    if not mdp._live.all():  # Values are not extrapolated past an exit, so must get closer.
+        span = epsilon * (1 - gamma) / 2
+    controls["initial_values"], controls["span"] = start, span if gamma < 1 else None
+    result = policy_iteration(
         mdp, gamma, sweeps + 1, tol=epsilon / 2, eval_theta=eval_theta, in_place=False, **controls
     )
+    # The tools also count the backup that finds nothing left to do, which may be the very first.
+    if result.iterations == controls.get("max_iterations") or (
+        result.iterations == 1 and np.ptp(bellman_backup(mdp, start, gamma) - start) < span
+    ):
+        return result
+    return replace(result, iterations=result.iterations + 1)
+
+
+def useful_policy(result: Result) -> np.ndarray:
+    """The result's policy. Where every action is worth -inf, the one that loses most slowly.
+
+    The tools give such a policy by stopping at their cap, about a thousand steps ahead.
+    """
+    hopeless = result.values == -np.inf
+    if not hopeless.any():
+        return result.policy
+    return np.where(hopeless, solve(result.mdp, 0.999).policy, result.policy)
 
 
 def threshold(epsilon: float, gamma: float) -> float:

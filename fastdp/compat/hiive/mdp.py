@@ -28,6 +28,12 @@ class MDP(plain.MDP):
     ) -> None:
         plain.MDP.__init__(self, transitions, reward, gamma, epsilon, max_iter, skip_check)
 
+    def _prepare(self, frequency: int | None, default: int) -> None:
+        self.run_stat_frequency = max(1, default) if frequency is None else frequency
+        self.error_mean: list[float] = []
+        self.v_mean: list[np.ndarray] = []
+        self.p_cumulative: list[tuple[int, np.ndarray]] = []
+
     @property
     def gamma(self) -> float:
         return self.discount
@@ -39,12 +45,6 @@ class MDP(plain.MDP):
 
 class _Recording(MDP):
     """A solver whose `run` returns a record of every `run_stat_frequency`-th iteration."""
-
-    def _prepare(self, frequency: int | None, default: int) -> None:
-        self.run_stat_frequency = max(1, default) if frequency is None else frequency
-        self.error_mean: list[float] = []
-        self.v_mean: list[np.ndarray] = []
-        self.p_cumulative: list[tuple[int, np.ndarray]] = []
 
     def run(self) -> list[dict[str, Any]]:
         self._started, self.p_cumulative = perf_counter(), []
@@ -158,6 +158,7 @@ class PolicyIterationModified(MDP, plain.PolicyIterationModified):
     ) -> None:
         given = transitions, reward, gamma, epsilon, max_iter, skip_check
         plain.PolicyIterationModified.__init__(self, *given)
+        self._prepare(None, 1)
 
 
 class RelativeValueIteration(plain.RelativeValueIteration, MDP):

@@ -88,8 +88,8 @@ class MDP:
         self.V, self.policy = tuple(values.tolist()), tuple(policy.tolist())
         self.iter += iterations
 
-    def _finish(self, result: Result, uncounted: int = 0) -> None:
-        self._keep(result.values, result.policy, result.iterations + uncounted)
+    def _finish(self, result: Result) -> None:
+        self._keep(result.values, result.policy, result.iterations)
         if self.verbose:
             print(
                 f"stopped ({result.status}), with the error proved within {result.error_bound:.3g}"

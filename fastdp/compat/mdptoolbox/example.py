@@ -46,21 +46,26 @@ def rand(S: int, A: int, is_sparse: bool = False, mask: Any = None) -> tuple[Any
         if not hasattr(mask, "shape"):
             raise TypeError(f"mask must be an array or a matrix, not {type(mask).__name__}")
         require(mask.shape in ((S, S), (A, S, S)), f"mask must be {S, S} or {A, S, S}")
-    masks = mask if np.ndim(mask) == 3 else [mask] * A
+    shared = _targets(mask) if np.ndim(mask) == 2 else None
+    masks = map(_targets, mask) if np.ndim(mask) == 3 else [shared] * A
     P, R = zip(*(_random_action(S, allowed, is_sparse) for allowed in masks), strict=True)
     return (list(P), list(R)) if is_sparse else (np.array(P), np.array(R))
 
 
-def _random_action(S: int, mask: Any, is_sparse: bool) -> tuple[Any, Any]:
-    draw, rows = np.random.random, []
-    allowed = None if mask is None else sparse.csr_array(sparse.csr_array(mask) != 0)
+def _targets(mask: Any) -> list[np.ndarray]:
+    allowed = sparse.csr_array(sparse.csr_array(mask) != 0).sorted_indices()
+    return np.split(allowed.indices, allowed.indptr[1:-1])
+
+
+def _random_action(S: int, allowed: list | None, is_sparse: bool) -> tuple[Any, Any]:
+    """A state with no target draws one, which actions that share `allowed` then keep."""
+    draw, rows, own = np.random.random, [], allowed or [np.empty(0, int)] * S
     for state in range(S):
         if allowed is None:
-            targets = np.flatnonzero(draw(S) > (2 / 3 if is_sparse else draw()))
-        else:
-            targets = np.sort(allowed.indices[allowed.indptr[state] : allowed.indptr[state + 1]])
-        if not len(targets):
-            targets = np.array([np.random.randint(0, S)])
+            own[state] = np.flatnonzero(draw(S) > (2 / 3 if is_sparse else draw()))
+        if not len(own[state]):
+            own[state] = np.array([np.random.randint(0, S)])
+        targets = own[state]
         weights, pay = draw((2, len(targets))) if is_sparse else draw((2, S))[:, targets]
         rows.append((targets, weights / weights.sum(), 2 * pay - 1))
     row_ptr = np.cumsum([0, *(len(row[0]) for row in rows)])

@@ -130,10 +130,8 @@ class PolicyIterationModified(PolicyIteration):
         self.V = np.full(self.S, least / (1 - self.discount) if self.discount < 1 else 0.0)
 
     def _solve(self) -> None:
-        controls = self._watching()
-        controls["initial_values"] = self.V
-        given = self._model, self.discount, int(self.max_iter), self.epsilon, self.thresh
-        self._finish(shared.modified(*given, **controls), uncounted=1)
+        given = self._model, self.discount, self.epsilon, np.asarray(self.V), int(self.max_iter)
+        self._finish(shared.modified(*given, self.thresh, **self._watching()))
 
 
 class RelativeValueIteration(MDP):

@@ -16,7 +16,8 @@ def _matrix(matrix: Any) -> Any:
 
 
 def _row_sums(matrix: Any) -> np.ndarray:
-    return np.asarray(_matrix(matrix).sum(axis=1, dtype=float)).ravel()
+    with np.errstate(invalid="ignore"):  # A NaN is reported later, with its place.
+        return np.asarray(_matrix(matrix).sum(axis=1, dtype=float)).ravel()
 
 
 def isSquare(matrix: Any) -> bool:
@@ -107,7 +108,7 @@ def _expected_rewards(matrices: list, R: Any) -> np.ndarray:
     shape = matrices[0].shape[0], len(matrices)
     if is_sparse(R):
         R = R.toarray()
-    if np.ndim(R[0]) == 2 and not isinstance(R, np.matrix):
+    if len(R) == len(matrices) and np.ndim(R[0]) == 2 and not isinstance(R, np.matrix):
         pairs = zip(matrices, R, strict=True)
         return np.column_stack([_row_sums(sparse.csr_array(p).multiply(r)) for p, r in pairs])
     if np.shape(R) not in (shape, shape[:1]):
