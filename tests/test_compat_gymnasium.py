@@ -130,6 +130,12 @@ def test_every_state_gets_a_real_action_that_arrives(method):
     assert Planner(P).policy_improvement(V) == pi
 
 
+@pytest.mark.parametrize("method", SOLVERS)
+def test_states_that_pay_for_ever_pay_the_least(method):
+    V, _, pi = getattr(Planner(table(np.ones((3, 1, 1)), np.array([[-3, -1, -2]]))), method)()
+    assert (list(V), pi) == ([-np.inf], {0: 1})
+
+
 def test_learning_stays_with_the_original():
     with pytest.raises(NotImplementedError, match="bettermdptools"):
         RL(None)

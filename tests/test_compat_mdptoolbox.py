@@ -158,6 +158,8 @@ def test_faults_of_the_original_are_gone(tool, name):
     )
     stay_or_exit = solved([np.eye(2), [[0, 1], [0, 1]]], [[0, 1], [0, 0]], 1)
     assert (stay_or_exit.V, stay_or_exit.policy) == (pytest.approx((1, 0), abs=0.01), (1, 0))
+    endless = solved(np.ones((2, 1, 1)), [[-2, -1]], 1)
+    assert (endless.V, endless.policy) == ((-np.inf,), (1,))
     grid = solved(*slippery_grid(4), 0.99)
     assert (grid.V[0], grid.V[-1]) == (pytest.approx(-7.155612, abs=0.01), 0)
     assert grid.iter < 40

@@ -125,7 +125,7 @@ class _Track:
 
     def plan(self, result: Result) -> Plan:
         values = result.values.astype(self._rows[0].dtype)
-        return values, np.array(self._rows), _named(result.policy)
+        return values, np.array(self._rows), _named(shared.useful_policy(result))
 
 
 def _cap(name: str, limit: int, less: int = 0) -> int | None:

@@ -14,6 +14,7 @@ from fastdp import (
     Result,
     bellman_backup,
     policy_iteration,
+    solve,
     value_iteration,
 )
 from fastdp.solvers.controls import Controls

@@ -9,6 +9,7 @@ import numpy as np
 from fastdp import Result, Step, q_values
 from fastdp.compat.mdptoolbox import util
 from fastdp.compat.mdptoolbox.error import require
+from fastdp.compat.shared import useful_policy
 from fastdp.solvers.controls import Controls
 from fastdp.solvers.steps import greedy_step
 
@@ -89,7 +90,7 @@ class MDP:
         self.iter += iterations
 
     def _finish(self, result: Result) -> None:
-        self._keep(result.values, result.policy, result.iterations)
+        self._keep(result.values, useful_policy(result), result.iterations)
         if self.verbose:
             print(
                 f"stopped ({result.status}), with the error proved within {result.error_bound:.3g}"
