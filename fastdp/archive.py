@@ -37,6 +37,10 @@ _VECTOR = re.compile(
 )
 
 
+class _Mapping(mmap.mmap):
+    """A read-only map of an archive, whose pages can be dropped with nothing lost."""
+
+
 def write(
     path: PathLike, kind: str, note: Mapping[str, Any], vectors: Mapping[str, np.ndarray]
 ) -> None:
@@ -57,11 +61,12 @@ def write(
 
 
 def read(
-    path: PathLike, kind: str, *, checksums: bool = True
+    path: PathLike, kind: str, *, checksums: slice = slice(None)
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The note and the read-only vectors of a file that holds a `kind`.
 
-    Without `checksums`, only those parts of a large file that the caller touches are ever read.
+    `checksums` picks the vectors to verify, so that processes can share that work. Of a large
+    file, only what the caller touches comes to be held in memory.
     """
     with open(path, "rb") as file, checking(path, kind):
         data = _contents(file)
@@ -75,8 +80,18 @@ def read(
         members = {name: listed[f"{name}.npy"] for name in label["vectors"]}
         if sum(member.file_size for member in members.values()) > len(data):
             raise ValueError(_TOO_SMALL)
-        vectors = {name: _vector(data, member, checksums) for name, member in members.items()}
+        checked = list(members)[checksums]
+        vectors = {name: _vector(data, member, name in checked) for name, member in members.items()}
         return dict(label["note"]), vectors
+
+
+def release(vector: np.ndarray) -> None:
+    """If `vector` is mapped, drop its file's pages from this process. They return if touched."""
+    source: Any = vector
+    while isinstance(source, np.ndarray | memoryview):
+        source = source.obj if isinstance(source, memoryview) else source.base
+    if isinstance(source, _Mapping) and hasattr(mmap, "MADV_DONTNEED"):
+        source.madvise(mmap.MADV_DONTNEED)
 
 
 def kind_of(path: PathLike) -> str | None:
@@ -120,12 +135,13 @@ def _checksum(array: np.ndarray) -> int:
     total = 0
     for piece in _pieces(array):
         total = zlib.crc32(piece, total)
+        release(array)
     return total
 
 
 def _contents(file: BinaryIO) -> bytes | mmap.mmap:
     if os.fstat(file.fileno()).st_size >= MAPPED_FROM:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return _Mapping(file.fileno(), 0, access=mmap.ACCESS_READ)
     return file.read(MAPPED_FROM)
 
 

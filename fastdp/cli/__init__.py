@@ -17,6 +17,7 @@ from fastdp.cli import (
     draw,
     generate,
     grid,
+    ranks,
     rollout,
     scaling,
     scenarios,
@@ -76,7 +77,11 @@ def _interruptible() -> Iterator[None]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
-    args = _parser().parse_args(argv)
+    with ranks.one_voice(sys.argv[1:] if argv is None else argv):
+        return _run(_parser().parse_args(argv))
+
+
+def _run(args: argparse.Namespace) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(
             encoding="utf-8", errors="replace"

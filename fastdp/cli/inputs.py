@@ -7,6 +7,7 @@ from fastdp import archive
 from fastdp.cli import options, terminal
 from fastdp.maze import Maze
 from fastdp.model import MDP, is_transitions_csv
+from fastdp.mpi import Block
 
 
 def add_file(parser: argparse.ArgumentParser) -> None:
@@ -26,13 +27,19 @@ def load(args: argparse.Namespace) -> tuple[Maze | MDP, float]:
     else:
         maze = options.load_maze(args)
         return maze, maze.rules.gamma
+    gamma = model_discount(args)
+    terminal.progress(f"reading {args.file}")
+    return read(args.file), gamma
+
+
+def model_discount(args: argparse.Namespace) -> float:
+    """The discount for a file that holds a model, to which no maze's option applies."""
     refuse(args, options.MAZE_ONLY, "a model, not a maze")
     if args.gamma is None:
         raise terminal.Failure(
             f"{args.file} does not say its discount: give --gamma, such as 0.95, or 1 for none"
         )
-    terminal.progress(f"reading {args.file}")
-    return read(args.file), args.gamma
+    return args.gamma
 
 
 def state_assumptions(model: Maze | MDP, args: argparse.Namespace) -> None:
@@ -47,7 +54,7 @@ def refuse(args: argparse.Namespace, names: tuple[str, ...], holds: str) -> None
             raise terminal.Failure(f"--{flag} does not apply: {args.file} holds {holds}")
 
 
-def state(mdp: MDP, text: str, flag: str = "--start") -> int:
+def state(mdp: MDP | Block, text: str, flag: str = "--start") -> int:
     """The number of the state that a command line names."""
     names = mdp.state_names
     if isinstance(names, range):

@@ -10,6 +10,7 @@ from fastdp.maze import Maze, formats
 from fastdp.maze.formats.text import parse_number
 from fastdp.maze.layout import Cell
 from fastdp.maze.rules import RULE_NAMES
+from fastdp.mpi import MazeBlock
 
 MAZE_ONLY = ("goal", "pit", "wall", *(name for name in RULE_NAMES if name != "gamma"))
 
@@ -62,16 +63,21 @@ def add_maze(parser: argparse.ArgumentParser) -> None:
     add_rules(parser)
 
 
+def cells(args: argparse.Namespace) -> tuple:
+    """The start, goals and pits that the options give, each None if they do not."""
+    goals, pits = (texts and [cell(text) for text in texts] for texts in (args.goal, args.pit))
+    return None if args.start is None else cell(args.start), goals, pits
+
+
 def load_maze(args: argparse.Namespace) -> Maze:
     """The maze in `args.file`, as the options change it."""
-    start = None if args.start is None else cell(args.start)
-    goals, pits = (cells and [cell(text) for text in cells] for cells in (args.goal, args.pit))
+    start, goals, pits = cells(args)
     terminal.progress(f"reading {args.file}")
     maze = Maze.load(args.file, goals, start=start, wall=args.wall)
     return maze.replace(pits=pits, **rules(args))
 
 
-def state_assumptions(maze: Maze, args: argparse.Namespace) -> None:
+def state_assumptions(maze: Maze | MazeBlock, args: argparse.Namespace) -> None:
     """Say what the reader took for granted. Call it on success, so that an error is one line."""
     if maze.note and args.wall is None:
         terminal.say(f"note: {maze.note}")
@@ -95,6 +101,6 @@ def save_maze(maze: Maze, path: str) -> None:
         terminal.say(f"note: this format does not store the {left_out}")
 
 
-def outline(maze: Maze) -> str:
+def outline(maze: Maze | MazeBlock) -> str:
     rows, cols = maze.shape
     return f"{rows}x{cols}, {terminal.counted(maze.n_free, 'free cell')}"

@@ -7,7 +7,7 @@ from typing import Any
 
 import fastdp
 from fastdp import archive, memory
-from fastdp.cli import options, scenarios, summary, terminal
+from fastdp.cli import inputs, options, ranks, scenarios, summary, terminal
 from fastdp.maze.formats import answers
 from fastdp.model import MDP, is_transitions_csv
 from fastdp.solvers.result import Result
@@ -28,8 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--method", type=_method, choices=METHODS, default="auto", help=methods)
     add("--eval-sweeps", type=options.count, metavar="K", help="truncate pi's evaluation")
     add("--tol", type=options.number, default=1e-6, help="largest error of any value (1e-6)")
-    add("--threads", type=options.count, metavar="N", help="(every core)")
+    add("--threads", type=options.count, metavar="N", help="(every core; 1 a rank with --mpi)")
     add("--checkpoint", metavar="FILE", help="save progress here, and resume from it")
+    add("--mpi", action="store_true", help="share the work among the ranks that mpiexec starts")
 
 
 def _method(text: str) -> str:
@@ -38,12 +39,15 @@ def _method(text: str) -> str:
 
 def run(args: argparse.Namespace) -> None:
     _check(args)
-    if Path(args.file).suffix.lower() == ".scen":
+    result: summary.Solved
+    if args.mpi:
+        result = ranks.run(args)
+    elif Path(args.file).suffix.lower() == ".scen":
         unused = *options.MAZE_ONLY, "start", "gamma", "output", "checkpoint"
-        _refuse(args, unused, "scenarios")
+        inputs.refuse(args, unused, "scenarios")
         scenarios.check(args.file, None, None, args.threads, args.json)
         return
-    if archive.kind_of(args.file) is not None:
+    elif archive.kind_of(args.file) is not None:
         result = _solve_model(args, MDP.load)
     elif is_transitions_csv(args.file):
         result = _solve_model(args, MDP.from_csv)
@@ -59,15 +63,8 @@ def _check(args: argparse.Namespace) -> None:
     if args.output is not None and Path(args.output).suffix.lower() not in (".csv", ".npz", ""):
         raise terminal.Failure(f"cannot write {args.output}: use .csv or .npz")
     for path in (args.output, args.checkpoint):
-        if path is not None:
+        if path is not None and not args.mpi:
             options.check_output(path, args.file)
-
-
-def _refuse(args: argparse.Namespace, names: tuple[str, ...], holds: str) -> None:
-    for name in names:
-        if getattr(args, name) is not None:
-            flag = name.replace("_", "-")
-            raise terminal.Failure(f"--{flag} does not apply: {args.file} holds {holds}")
 
 
 def _solved(args: argparse.Namespace, mdp: MDP, gamma: float) -> Result:
@@ -100,29 +97,14 @@ def _solve_maze(args: argparse.Namespace) -> Result:
 
 
 def _solve_model(args: argparse.Namespace, load: Callable[[str], MDP]) -> Result:
-    _refuse(args, options.MAZE_ONLY, "a model, not a maze")
-    if args.gamma is None:
-        raise terminal.Failure(
-            f"{args.file} does not say its discount: give --gamma, such as 0.95, or 1 for none"
-        )
+    gamma = inputs.model_discount(args)
     terminal.progress(f"reading {args.file}")
     mdp = load(args.file)
-    start = None if args.start is None else _state(mdp, args.start)
-    result = _solved(args, mdp, args.gamma)
+    start = None if args.start is None else inputs.state(mdp, args.start)
+    result = _solved(args, mdp, gamma)
     if _wants_archive(args):
         result.save(args.output)
     elif args.output is not None:
         result.to_csv(args.output)
     summary.of_model(result, start, args.json, args.output is not None)
     return result
-
-
-def _state(mdp: MDP, text: str) -> int:
-    names = mdp.state_names
-    if isinstance(names, range):
-        found = [int(text)] if text.isdecimal() and int(text) in names else []
-    else:
-        found = [number for number, name in enumerate(names) if str(name) == text]
-    if not found:
-        raise terminal.Failure(f"--start: the model has no state {text!r}")
-    return found[0]

@@ -1,4 +1,4 @@
-"""What `fastdp solve` prints."""
+"""What `fastdp solve` prints, after a solve in one process or on many ranks."""
 
 from typing import Any
 
@@ -6,7 +6,12 @@ import numpy as np
 
 from fastdp.cli import options, terminal
 from fastdp.maze import PIT, Maze, display
+from fastdp.maze.walks import Arrival
+from fastdp.model import MDP
+from fastdp.mpi import Block, BlockResult, MazeBlock
 from fastdp.solvers.result import Result
+
+Solved = Result | BlockResult
 
 _ARROWS_UP_TO = 50  # Cells a side.
 _VALUES_UP_TO = 16
@@ -14,16 +19,29 @@ _STATES_UP_TO = 40
 
 
 def of_maze(maze: Maze, result: Result, as_json: bool) -> None:
-    value = length = None
+    value = arrival = None
     if maze.start is not None:
         value = float(result.values[maze.state(maze.start)])
-        route = maze.route(result.policy)
-        length = None if route is None else len(route) - 1
-    cut_off = _cut_off(maze, result)
+        if (route := maze.route(result.policy)) is not None:
+            row, col = route[-1].tolist()
+            arrival = Arrival(len(route) - 1, (row, col), maze.kinds[row, col])
+    of_walk(maze, result, value, arrival, _cut_off(maze, result), as_json)
+    if has_pictures(maze, as_json):
+        pictures(maze, result.values, result.policy)
+
+
+def of_walk(
+    maze: Maze | MazeBlock,
+    result: Solved,
+    value: float | None,
+    arrival: Arrival | None,
+    cut_off: int,
+    as_json: bool,
+) -> None:
     if as_json:
+        length = None if arrival is None else arrival.moves
         terminal.show_json(_record(result, maze.n_free, value, length) | {"cut_off": cut_off})
         return
-
     rules = maze.rules
     fields = {"maze": options.outline(maze)}
     fields["rules"] = f"{rules.moves} moves, slip {rules.slip:g}, gamma {rules.gamma:g}"
@@ -33,12 +51,18 @@ def of_maze(maze: Maze, result: Result, as_json: bool) -> None:
         fields["start"] = "none; give one with --start ROW,COL"
     else:
         fields["start"] = "{},{}".format(*maze.start) + f" has value {value:.9g}"
-        fields["route"] = _route(maze, route)
+        fields["route"] = _route(arrival)
     terminal.show_fields(fields | _certificate(result))
-    if max(maze.shape) <= _ARROWS_UP_TO:
-        terminal.show("\n" + maze.arrows(result.policy))
+
+
+def has_pictures(maze: Maze | MazeBlock, as_json: bool) -> bool:
+    return not as_json and max(maze.shape) <= _ARROWS_UP_TO
+
+
+def pictures(maze: Maze, values: np.ndarray, policy: np.ndarray) -> None:
+    terminal.show("\n" + maze.arrows(policy))
     if max(maze.shape) <= _VALUES_UP_TO:
-        terminal.show("\n" + display.values(maze, result.values))
+        terminal.show("\n" + display.values(maze, values))
 
 
 def _cut_off(maze: Maze, result: Result) -> int:
@@ -49,39 +73,53 @@ def _cut_off(maze: Maze, result: Result) -> int:
     return int(np.count_nonzero(maze.cut_off()))
 
 
-def _route(maze: Maze, route: np.ndarray | None) -> str:
-    if route is None:
+def _route(arrival: Arrival | None) -> str:
+    if arrival is None:
         return "none: without slips, the best policy reaches no exit"
-    row, col = route[-1]
-    exit_kind = "pit" if maze.kinds[row, col] == PIT else "goal"
-    return f"{terminal.counted(len(route) - 1, 'move')} to the {exit_kind} at {row},{col}"
+    moves, (row, col), kind = arrival
+    exit_kind = "pit" if kind == PIT else "goal"
+    return f"{terminal.counted(moves, 'move')} to the {exit_kind} at {row},{col}"
 
 
 def of_model(result: Result, start: int | None, as_json: bool, written: bool) -> None:
-    mdp = result.mdp
     value = None if start is None else float(result.values[start])
+    if of_states(result.mdp, result, start, value, as_json, written):
+        table(result.mdp, result.values, result.policy)
+
+
+def of_states(
+    mdp: MDP | Block,
+    result: Solved,
+    start: int | None,
+    value: float | None,
+    as_json: bool,
+    written: bool,
+) -> bool:
+    """Returns whether the `table` should follow."""
     if as_json:
         terminal.show_json(_record(result, mdp.n_states, value, None))
-        return
+        return False
     sizes = terminal.counted(mdp.n_states, "state"), terminal.counted(mdp.n_actions, "action")
     fields = {"model": ", ".join([*sizes, f"gamma {result.gamma:g}"])}
     if start is not None:
         fields["start"] = f"{mdp.state_names[start]} has value {value:.9g}"
     terminal.show_fields(fields | _certificate(result))
-    if written:
-        return
-    if mdp.n_states > _STATES_UP_TO:
+    if not written and mdp.n_states > _STATES_UP_TO:
         terminal.show("\nAdd -o FILE.csv to write the values and the policy.")
-        return
-    table = [("state", f"{'cost' if mdp.minimize else 'value':>14}  action")] + [
+    return not written and mdp.n_states <= _STATES_UP_TO
+
+
+def table(mdp: MDP, values: np.ndarray, policy: np.ndarray) -> None:
+    lines = [("state", f"{'cost' if mdp.minimize else 'value':>14}  action")] + [
         (str(name), f"{value:>14.9g}  {mdp.action_names[action] if action >= 0 else ''}".rstrip())
-        for name, value, action in zip(mdp.state_names, result.values, result.policy, strict=True)
+        for name, value, action in zip(mdp.state_names, values, policy, strict=True)
     ]
-    width = max(len(name) for name, _ in table)
-    terminal.show("\n" + "\n".join(f"{name:<{width}}  {text}" for name, text in table))
+    width = max(len(name) for name, _ in lines)
+    terminal.show("\n" + "\n".join(f"{name:<{width}}  {text}" for name, text in lines))
 
 
-def _record(result: Result, states: int, value: float | None, length: int | None) -> dict[str, Any]:
+def _record(result: Solved, states: int, value: float | None, length: int | None) -> dict[str, Any]:
+    traffic = ("ranks", "rounds", "bytes_sent") if isinstance(result, BlockResult) else ()
     return {
         "states": states,
         "start_value": value,
@@ -92,11 +130,14 @@ def _record(result: Result, states: int, value: float | None, length: int | None
         "seconds": float(result.seconds),
         "status": str(result.status),
         "method": result.method,
-    }
+    } | {name: getattr(result, name) for name in traffic}
 
 
-def _certificate(result: Result) -> dict[str, str]:
+def _certificate(result: Solved) -> dict[str, str]:
+    ranks = (
+        f" on {terminal.counted(result.ranks, 'rank')}" if isinstance(result, BlockResult) else ""
+    )
     return {
-        "method": f"{result.method}, {result.sweeps:,.1f} sweeps, {result.seconds:.3g} s",
+        "method": f"{result.method}{ranks}, {result.sweeps:,.1f} sweeps, {result.seconds:.3g} s",
         "error": f"at most {result.error_bound:.2g} ({result.status})",
     }

@@ -28,7 +28,7 @@ class SharedForm(NamedTuple):
     terminal: np.ndarray
 
 
-def shared_form(layout: Layout, rules: Rules, band: slice = slice(None)) -> SharedForm:
+def shared_form(layout: Layout, rules: Rules, band: slice | np.ndarray = slice(None)) -> SharedForm:
     """Compile `layout` under `rules`, which `Layout.settled_rules` gives.
 
     Only the rows in `band` act. Cells in other rows keep their states, as terminal ones, so a

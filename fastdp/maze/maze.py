@@ -14,6 +14,14 @@ from fastdp.model import MDP
 from fastdp.model.csr import vector
 
 
+def require_goal(found: bool | np.bool_, note: str) -> None:
+    if not found:
+        raise ModelError(
+            "the maze has no goal: give one with --goal ROW,COL, or goals=[(row, col)]"
+            + (f" ({note})" if note else "")
+        )
+
+
 class Maze(Layout):
     """A grid of walls, floor, goals and pits. It never changes; `replace` makes a changed copy.
 
@@ -99,11 +107,7 @@ class Maze(Layout):
         """
         if "gamma" in rules:
             raise ModelError("gamma is not part of the model; give it to the solver")
-        if not (self.kinds == GOAL).any():
-            raise ModelError(
-                "the maze has no goal: give one with --goal ROW,COL, or goals=[(row, col)]"
-                + (f" ({self.note})" if self.note else "")
-            )
+        require_goal((self.kinds == GOAL).any(), self.note)
         settled = self.settled_rules(slip=slip, moves=moves, **rules)
         return MDP.from_patterns(*shared_form(self, settled))
 

@@ -1,16 +1,26 @@
 """Walking the grid: along a policy, and outward from the exits."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastdp.kernels.jit import kernel
-from fastdp.maze.layout import FLOOR, GOAL, Layout, blocks, require_grid
+from fastdp.maze.layout import FLOOR, GOAL, Cell, Layout, blocks, require_grid
 from fastdp.maze.moves import offsets, open_moves
 
 _BUDGET = 1 << 22  # Cells a kernel call, so that Ctrl-C gets through.
 
 
+class Arrival(NamedTuple):
+    """How a walk ends."""
+
+    moves: int
+    cell: Cell
+    kind: int
+
+
 @kernel
-def _follow(
+def follow_on(
     policy: np.ndarray, allowed: np.ndarray, steps: np.ndarray, state: int, trail: np.ndarray
 ) -> int:
     """Fill `trail` with the states after `state`, closing each cell left. Returns how many."""
@@ -48,7 +58,7 @@ def follow(layout: Layout, policy: np.ndarray, state: int) -> np.ndarray:
     parts = [np.array([state], np.int32)]
     while len(parts[-1]):
         trail = np.empty(min(_BUDGET, policy.size), np.int32)
-        parts.append(trail[: _follow(policy, allowed.ravel(), steps, int(parts[-1][-1]), trail)])
+        parts.append(trail[: follow_on(policy, allowed.ravel(), steps, int(parts[-1][-1]), trail)])
     return np.concatenate(parts)
 
 

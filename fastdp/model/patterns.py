@@ -21,11 +21,11 @@ def with_patterns(tables: Tables, patterns: ArrayLike) -> Tables:
     return tables._replace(patterns=own).frozen()
 
 
-def check_patterns(tables: Tables, patterns: np.ndarray) -> None:
+def check_patterns(tables: Tables, patterns: np.ndarray, part: slice = slice(0, None)) -> None:
     """Check that each state's pattern exists, and that none of its offsets leaves the model."""
-    count = len(tables.state_ptr) - 1
-    if patterns.min() < 0 or patterns.max() >= count:
-        state = ((patterns < 0) | (patterns >= count)).argmax()
+    count, own = len(tables.state_ptr) - 1, patterns[part]
+    if own.min(initial=0) < 0 or own.max(initial=0) >= count:
+        state = part.start + ((own < 0) | (own >= count)).argmax()
         raise ModelError(f"state {state} has pattern {patterns[state]}, outside 0 to {count - 1}")
 
     # Only states within the longest offset of either end can step outside.
@@ -35,7 +35,7 @@ def check_patterns(tables: Tables, patterns: np.ndarray) -> None:
         reach = np.zeros(count, np.int64)
         np.maximum.at(reach, owners, direction * offsets)
         edge = states[: reach.max()]
-        if (outside := reach[edge] > np.arange(len(edge))).any():
+        if (outside := reach.take(edge, mode="clip") > np.arange(len(edge))).any():
             depth = outside.argmax()
             state, pattern = depth if direction < 0 else len(patterns) - 1 - depth, edge[depth]
             raise ModelError(

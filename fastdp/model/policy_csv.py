@@ -9,23 +9,28 @@ import numpy as np
 
 from fastdp.files import PathLike, replacing
 from fastdp.model.mdp import MDP
+from fastdp.model.names import Names
 
+HEADER = "state,value,action\r\n".encode("utf-8-sig")  # Excel needs the mark.
 _BATCH = 2**16
 
 
 def write_policy_csv(path: PathLike, mdp: MDP, values: np.ndarray, policy: np.ndarray) -> None:
     """Write the columns `state, value, action`. A terminal state's action is empty."""
     with replacing(path) as file:
-        file.write("state,value,action\r\n".encode("utf-8-sig"))  # Excel needs the mark.
+        file.write(HEADER)
         for start in range(0, mdp.n_states, _BATCH):
             part = slice(start, start + _BATCH)
-            states, chosen = mdp.state_names[part], policy[part].tolist()
-            actions = {a: "" if a < 0 else _cell(mdp.action_names[a]) for a in set(chosen)}
-            cells = states if isinstance(states, range) else map(_cell, states)
-            text = io.StringIO()
-            rows = zip(cells, values[part].tolist(), map(actions.get, chosen), strict=True)
-            csv.writer(text).writerows(rows)
-            file.write(text.getvalue().encode(errors="backslashreplace"))
+            file.write(lines(mdp._names, range(mdp.n_states)[part], values[part], policy[part]))
+
+
+def lines(names: Names, states: range, values: np.ndarray, policy: np.ndarray) -> bytes:
+    """The lines of some consecutive states."""
+    chosen, text = policy.tolist(), io.StringIO()
+    actions = {a: _cell(a if names.actions is None else names.actions[a]) for a in {*chosen} - {-1}}
+    cells = states if names.states is None else map(_cell, names.states[states.start : states.stop])
+    csv.writer(text).writerows(zip(cells, values.tolist(), map(actions.get, chosen), strict=True))
+    return text.getvalue().encode(errors="backslashreplace")
 
 
 def _cell(name: Hashable) -> str:

@@ -37,13 +37,19 @@ def packed(model: Stored) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 
 def unpacked(note: Mapping[str, Any], vectors: Mapping[str, np.ndarray]) -> Stored:
     """The model in an archive, fully checked."""
-    tables, actions = unchecked_tables(vectors)
+    tables, actions, *_ = model = unchecked(note, vectors)
     check_states(tables, actions, 0, len(tables.state_ptr) - 1)
     if tables.patterns is not None:
         check_patterns(tables, tables.patterns)
+    return model
+
+
+def unchecked(note: Mapping[str, Any], vectors: Mapping[str, np.ndarray]) -> Stored:
+    """The model in an archive, with its states still to be checked; see `unchecked_tables`."""
+    tables, actions = unchecked_tables(vectors)
     n_states, count = note["n_states"], tables.n_states
     last = count - 1 if tables.patterns is None else int(tables.patterns[-1])
-    ends = count > 1 and tables.state_ptr[last] == tables.state_ptr[last + 1]
+    ends = count > 1 and not np.diff(tables.state_ptr[last : last + 2]).any()
     if type(n_states) is not int or n_states not in (count, count - int(ends)):
         raise ModelError(f"it claims {n_states} states, but holds {count}")
     names = Names(_names(vectors.get("state_names")), _names(vectors.get("action_names")))

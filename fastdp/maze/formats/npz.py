@@ -11,7 +11,7 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, BinaryIO
 
@@ -97,6 +97,15 @@ def plain_array(path: Path) -> np.ndarray | None:
             if len(names) != 1:
                 raise ModelError(f"this is neither a saved maze nor one array: it holds {names}")
             return _member(archive, names[0])
+
+
+def holds_maze(path: Path) -> bool:
+    """Whether this is a saved maze, from which bands can be read."""
+    with suppress(*_DAMAGE):
+        if path.suffix.lower() == ".npz":
+            with zipfile.ZipFile(path) as archive:
+                return "fastdp_maze.npy" in archive.namelist()
+    return False
 
 
 def _settings(archive: zipfile.ZipFile) -> dict:

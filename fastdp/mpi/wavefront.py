@@ -1,0 +1,106 @@
+"""Driving the wavefront on all ranks in step, with a message to each neighbour after each layer."""
+
+import math
+
+import numpy as np
+
+from fastdp import memory
+from fastdp.kernels.wavefront import BACKUPS, HEAD, LAG
+from fastdp.mpi.front import BORDER, LINKS, Front, Post, step
+from fastdp.mpi.process import BlockExits
+from fastdp.mpi.stripes import Halo
+from fastdp.mpi.team import mpi
+from fastdp.solvers.wavefront import stencils_of
+
+_STEPS_A_MEETING = 32  # Between meetings of all ranks, only neighbours wait for each other.
+_ALLOWANCE = 1000  # Backups a state, beyond which policy iteration is quicker.
+_HURRIED_LAYERS = 20
+
+
+def wavefront(exits: BlockExits, tol: float) -> np.ndarray | None:
+    """Propose values, with NaN at the states that cannot exit; or None if the model won't suit."""
+    process, team = exits.process, exits.process.team
+    if not (process.has_exits and process.largest(len(exits.doors))):
+        return None
+    stencils = stencils_of(process.alone())
+    if process.largest(stencils is None):
+        return None
+    values = np.zeros(process.n_states)
+    np.copyto(values, np.nan, where=process.census.acting)
+    front, mail = _front(exits), _Mail(process.halo)
+    args = stencils, exits.predecessors, front, mail.post, process.gamma
+    steps = admitted = 0
+    clock, hurried = 0.0, False
+    while True:
+        # If the layers to come are as large as those so far, there will be this many in all.
+        depth = (steps + 1) * process.n_live / max(admitted, math.isqrt(process.n_live))
+        settled = exits.residual_for(tol, exits.prize - 8 * depth * exits.toll) / 2
+        reach = _HURRIED_LAYERS * (front.cursor[HEAD] // steps + 1) if hurried else len(values)
+        backups = step(*args, settled, reach, values, clock)  # Compiling can fail; talk cannot.
+        with team.talking():
+            for _ in range(_STEPS_A_MEETING - 1):
+                mail.swap()
+                clock += 1
+                backups = step(*args, settled, reach, values, clock)
+            mail.swap()
+        steps, before = steps + _STEPS_A_MEETING, admitted
+        admitted, total, busy = team.total(np.append(front.cursor[[HEAD, BACKUPS]], backups))
+        process.monitor.report("wavefront: {:.0%} of the states reached", admitted / process.n_live)
+        if not busy or (hurried and admitted == before):
+            if clock == np.inf or admitted == process.n_live:
+                break
+            clock = np.inf  # Open the doors that the front did not reach.
+        hurried |= total > _ALLOWANCE * (admitted + 10) + 20 * process.n_live
+    process.monitor.backups += int(total)
+    return values
+
+
+def _front(exits: BlockExits) -> Front:
+    """The front starts at the best doors. One that pays k tolls less opens k steps later."""
+    process, worths = exits.process, exits.appraisal[0]
+    count = int(np.count_nonzero(process.live))
+    memory.require(5 * count + 4 * process.n_states, "the wavefront")
+    behind = np.maximum(exits.prize - 2e-9 * abs(exits.prize) - worths, 0)
+    due = behind // exits.toll if exits.toll > 0 else np.where(behind > 0, np.inf, 0)
+    soonest = np.argsort(due, kind="stable")
+    places, cursor = np.zeros(process.n_states, np.uint32), np.zeros(LINKS + 1, np.int64)
+    places[process.halo.outgoing], cursor[LAG] = BORDER, 1
+    order, opens = np.empty(count, np.uint32), np.zeros(count, bool)
+    return Front(order, opens, places, exits.doors[soonest], due[soonest], cursor)
+
+
+class _Mail:
+    def __init__(self, halo: Halo) -> None:
+        self._team, self._wait = halo.team, mpi().Request.Waitall
+        ranks = np.flatnonzero(halo.sent + halo.received)
+        sent, received = halo.sent[ranks], halo.received[ranks]
+        outs, ins, ghosts, links = (
+            np.append(0, sizes.cumsum())
+            for sizes in (1 + 2 * sent, 1 + 2 * received, received, sent)
+        )
+        count, rising = len(halo.outgoing), np.argsort(halo.outgoing, kind="stable")
+        addresses = outs[:-1].repeat(sent), np.arange(count) - links[:-1].repeat(sent)
+        self.post = post = Post(
+            states=halo.outgoing[rising],
+            addresses=np.stack(addresses, axis=1)[rising],
+            told=np.full(count, np.nan),
+            opened=np.empty(count, np.int64),
+            peers=np.stack([outs, ins, ghosts], axis=1)[:-1],
+            ghosts=halo.incoming,
+            outbox=np.zeros(outs[-1]),
+            inbox=np.zeros(ins[-1]),
+        )
+        self._peers = [
+            (rank, post.outbox[outs[peer] :].data, post.inbox[ins[peer] : ins[peer + 1]].data)
+            for peer, rank in enumerate(ranks.tolist())
+        ]
+
+    def swap(self) -> None:
+        team, comm = self._team, self._team.comm
+        requests: list = []
+        for rank, outbox, inbox in self._peers:
+            length = int(outbox[0])
+            requests += comm.Isend(outbox[:length], rank), comm.Irecv(inbox, rank)
+            team.bytes_sent += 8 * length
+        self._wait(requests)
+        team.rounds += 1
