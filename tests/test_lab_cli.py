@@ -68,9 +68,12 @@ def test_grid_and_scaling(printed, folder):
     assert (folder / "s.pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_pictures(printed):
+def test_pictures(printed, folder):
     printed("draw rooms.txt -o a.png --size 500")
     printed("draw rooms.txt -o b.png --size 500 --unsolved")
+    printed("solve rooms.txt --plot d.png")
+    printed("draw rooms.txt -o e.png")
+    assert (folder / "d.png").read_bytes() == (folder / "e.png").read_bytes()
     printed("animate world4x3.txt -o c.gif --method pi")
     with Image.open("a.png") as solved, Image.open("b.png") as bare, Image.open("c.gif") as film:
         assert len(solved.getcolors()) > 100 > len(bare.getcolors())
@@ -92,6 +95,7 @@ def test_public_files_draw_and_roll_out(printed, name):
         ("draw small.txt -o m.png --size 3", "size must be"),
         ("compare small.txt --methods best", "unknown method 'best'"),
         ("compare small.txt --budget -1", "budget must be"),
+        ("solve t.csv --gamma 1 --plot m.png", "--plot does not apply"),
         ("compare t.csv", "--gamma"),
         ("trace small.txt --method solve", "no whole sweeps"),
         ("rollout t.csv --gamma 1", "--start"),

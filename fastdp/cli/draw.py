@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    pictures.format_of(args.output, pictures.FORMATS)
+    pictures.check(args.output)
     options.check_output(args.output, args.file)
     maze, result = options.load_maze(args), None
     if not args.unsolved:

@@ -1,15 +1,15 @@
 """Solve a maze, a CSV file of transitions or a saved model."""
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import fastdp
-from fastdp import archive, memory
+from fastdp import Maze, lab, memory
 from fastdp.cli import inputs, options, ranks, scenarios, summary, terminal
+from fastdp.lab import pictures
 from fastdp.maze.formats import answers
-from fastdp.model import MDP, is_transitions_csv
+from fastdp.model import MDP
 from fastdp.solvers.result import Result
 
 METHODS = "auto", "vi", "vi-sync", "pi"
@@ -19,10 +19,10 @@ _BYTES_A_CELL = 20  # The least that a maze's model, its solve and the result ta
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", metavar="FILE", help="a maze in any format, a transitions CSV or a saved model")
     add("-o", "--output", metavar="FILE", help="write values and policy, as .csv or .npz")
+    add("--plot", metavar="FILE", help="draw a maze's values and route, as 'fastdp draw' does")
     add("--json", action="store_true", help="print one JSON object")
-    options.add_maze(parser)
+    inputs.add_file(parser)
     add = parser.add_argument_group("solver").add_argument
     methods = "the fastest (auto), value iteration in place or synchronous, or policy iteration"
     add("--method", type=_method, choices=METHODS, default="auto", help=methods)
@@ -43,16 +43,16 @@ def run(args: argparse.Namespace) -> None:
     if args.mpi:
         result = ranks.run(args)
     elif Path(args.file).suffix.lower() == ".scen":
-        unused = *options.MAZE_ONLY, "start", "gamma", "output", "checkpoint"
+        unused = *options.MAZE_ONLY, "start", "gamma", "output", "plot", "checkpoint"
         inputs.refuse(args, unused, "scenarios")
         scenarios.check(args.file, None, None, args.threads, args.json)
         return
-    elif archive.kind_of(args.file) is not None:
-        result = _solve_model(args, MDP.load)
-    elif is_transitions_csv(args.file):
-        result = _solve_model(args, MDP.from_csv)
     else:
-        result = _solve_maze(args)
+        model, gamma = inputs.load(args)
+        if isinstance(model, Maze):
+            result = _solve_maze(args, model)
+        else:
+            result = _solve_model(args, model, gamma)
     if not result.converged:
         raise terminal.Failure(f"the solve ended ({result.status}) before it could certify --tol")
 
@@ -62,7 +62,11 @@ def _check(args: argparse.Namespace) -> None:
         raise terminal.Failure("--eval-sweeps needs --method pi")
     if args.output is not None and Path(args.output).suffix.lower() not in (".csv", ".npz", ""):
         raise terminal.Failure(f"cannot write {args.output}: use .csv or .npz")
-    for path in (args.output, args.checkpoint):
+    if args.plot is not None:
+        if args.mpi:
+            raise terminal.Failure("--plot does not work with --mpi")
+        pictures.check(args.plot)
+    for path in (args.output, args.plot, args.checkpoint):
         if path is not None and not args.mpi:
             options.check_output(path, args.file)
 
@@ -82,8 +86,7 @@ def _wants_archive(args: argparse.Namespace) -> bool:
     return args.output is not None and Path(args.output).suffix.lower() == ".npz"
 
 
-def _solve_maze(args: argparse.Namespace) -> Result:
-    maze = options.load_maze(args)
+def _solve_maze(args: argparse.Namespace, maze: Maze) -> Result:
     memory.require(_BYTES_A_CELL * maze.tiles.size, "solving a {}x{} maze".format(*maze.shape))
     terminal.progress("building the model")
     result = _solved(args, maze.to_mdp(), maze.rules.gamma)
@@ -91,15 +94,15 @@ def _solve_maze(args: argparse.Namespace) -> Result:
         result.save(args.output)
     elif args.output is not None:
         answers.write_csv(args.output, maze, result.values, result.policy)
+    if args.plot is not None:
+        lab.draw(maze, result, args.plot)
     options.state_assumptions(maze, args)
     summary.of_maze(maze, result, args.json)
     return result
 
 
-def _solve_model(args: argparse.Namespace, load: Callable[[str], MDP]) -> Result:
-    gamma = inputs.model_discount(args)
-    terminal.progress(f"reading {args.file}")
-    mdp = load(args.file)
+def _solve_model(args: argparse.Namespace, mdp: MDP, gamma: float) -> Result:
+    inputs.refuse(args, ("plot",), "a model, not a maze")
     start = None if args.start is None else inputs.state(mdp, args.start)
     result = _solved(args, mdp, gamma)
     if _wants_archive(args):

@@ -32,6 +32,12 @@ def format_of(path: PathLike, formats: dict[str, str]) -> str:
     return formats[suffix]
 
 
+def check(path: PathLike) -> None:
+    """Fail now, and not after a long solve, if no picture could be saved under this name."""
+    format_of(path, FORMATS)
+    paints.pillow()
+
+
 class _Scale:
     """From values to colours. A few extreme cells, as beside pits, do not get the whole ramp."""
 

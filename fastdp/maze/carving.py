@@ -7,6 +7,7 @@ the tree is whole.
 
 import numpy as np
 
+from fastdp.kernels.episodes import random_bits
 from fastdp.kernels.jit import inline, kernel
 
 ROOT, EDGE, UNSEEN, WAITING = 4, 5, 6, 8  # Below these are the moves; move ^ 1 is the way back.
@@ -16,10 +17,7 @@ _BUDGET = 1 << 22
 @inline
 def _draw(key: int, index: int, limit: int) -> np.int64:
     """Number `index` of the SplitMix64 stream `key`, scaled to `range(limit)`."""
-    bits = np.uint64(key) + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    bits = (bits ^ bits >> np.uint64(31)) >> np.uint64(32)
+    bits = random_bits(key, index) >> np.uint64(32)
     return np.int64(bits * np.uint64(limit) >> np.uint64(32))
 
 
