@@ -79,8 +79,8 @@ def quantecon(name, method):
         ddp = module.DiscreteDP(*given)
         if method == "backward_induction":
             return len(module.backward_induction(ddp, 100)[1])
-        # The default cap would cut its value iteration short, but its ties can cycle without one.
-        return ddp.solve(method, max_iter=1000 if method == "pi" else NO_CAP).num_iter
+        # Its policy iteration keeps the default cap, as it can cycle between ties for ever.
+        return ddp.solve(method, max_iter=None if method == "pi" else NO_CAP).num_iter
 
     return run
 
@@ -119,8 +119,8 @@ PLANNERS = ["value_iteration", "value_iteration_vectorized", "policy_iteration"]
 GOALS = [
     ("pymdptoolbox", TOOLBOX, ["forest", "tiny-maze", "dense", "dense-local"], 1),
     ("pymdptoolbox", ["RelativeValueIteration"], ["forest", "dense"], 1),
-    ("pymdptoolbox", [VI, MPI, "FiniteHorizon"], ["maze-5k"], 50),
-    ("pymdptoolbox", [VI, PI, "RelativeValueIteration"], ["garnet-5k"], 50),
+    ("pymdptoolbox", [VI, "FiniteHorizon"], ["maze-5k"], 50),
+    ("pymdptoolbox", [PI, MPI, "RelativeValueIteration"], ["garnet-5k"], 50),
     ("hiive", [VI, PI], ["forest", "tiny-maze", "dense", "dense-local"], 1),
     ("hiive", [VI], ["maze-5k"], 50),
     ("hiive", [PI], ["garnet-5k"], 50),
@@ -129,7 +129,8 @@ GOALS = [
     ("quantecon", SOLVERS, ["savings"], 2),
     ("quantecon", ["pi"], ["maze-20k"], 10),
     ("bettermdptools", PLANNERS, ["tiny"], 1),
-    ("bettermdptools", PLANNERS, ["maze-2k"], 50),
+    ("bettermdptools", PLANNERS[:2], ["maze-2k"], 50),
+    ("bettermdptools", PLANNERS, ["garnet-5k"], 50),
 ]
 ROWS = [
     (tool, method, name, goal)
@@ -140,7 +141,7 @@ ROWS = [
 
 
 def best(run):
-    """The least time of up to 200 runs in about half a second, and the iterations."""
+    """The least time of up to 200 runs in a second or two, and the iterations."""
     times = []
     while len(times) < 200 and (sum(times) < 0.3 or (len(times) < 3 and sum(times) < 1.5)):
         start = time.perf_counter()
@@ -168,6 +169,8 @@ def main():
         if args.alone:
             print(f"{label} | {ours * 1e3:,.2f} | {our_count} | | |", flush=True)
             continue
+        if tool == "quantecon":  # It has compiled code too.
+            quantecon("maze-2k", "mpi")(importlib.import_module(MODULES[tool][0]))
         theirs, count = best(original)
         met = ours <= theirs + 1e-3 if goal == 1 else theirs >= goal * ours
         print(

@@ -131,6 +131,15 @@ def test_ties_do_not_cycle(form, side):
     assert_solved(*slippery_grid(side), 0.99, own.v, own.sigma, 1e-9)
 
 
+@pytest.mark.parametrize("method", ["pi", "mpi"])
+def test_a_long_corridor_is_walked_in_few_iterations(method):
+    P = np.array([np.eye(600), np.eye(600, k=1)])
+    P[1, -1, -1] = 1
+    R = np.where(np.arange(600)[:, None] < 599, -np.ones(2), 0)
+    own = build(ours, P, R, 0.9, "sparse pairs").solve(method)
+    assert own.sigma[:-1].all() and own.num_iter < 20
+
+
 def test_rows_that_are_not_distributions_behave_as_in_quantecon():
     P, R = random_model(0)
     P[0, 1], P[1, 2], R[1, 0], R[2, 1] = 0, P[1, 2] / 2, 5, -1e9

@@ -74,7 +74,7 @@ class DiscreteDP(_original.DiscreteDP):
         if (mdp := self._model(self.num_states**2 / self.R.size / 2)) is None:
             found = self._howard(start, cap(max_iter))
         else:
-            first = fastdp.greedy_policy(mdp, start, self.beta)
+            first = shared.first_policy(mdp, self.beta, start)
             result = shared.exact(mdp, self.beta, first, max_iterations=cap(max_iter))
             found = result.values, result.policy, result.iterations
         return self._result(*found, method="policy iteration", max_iter=max_iter)

@@ -17,7 +17,10 @@ from fastdp import (
     solve,
     value_iteration,
 )
+from fastdp.kernels.policies import name_choices
 from fastdp.solvers.controls import Controls
+from fastdp.solvers.exits import Exits
+from fastdp.solvers.problem import process_of
 
 
 class Default(int):
@@ -66,6 +69,19 @@ def synchronous(
     return value_iteration(mdp, gamma, tol, in_place=False, **controls)
 
 
+def first_policy(mdp: MDP, gamma: float, start: np.ndarray) -> np.ndarray:
+    """Greedy for `start`, with ties toward the absorbing states.
+
+    In a maze every action ties at first, and from the lowest ones news of the goal spreads by a
+    few cells an iteration.
+    """
+    process = process_of(mdp, gamma)
+    choice = Exits(process).arriving_choice() if process.has_exits else process.new_choice()
+    process.improve(mdp._inward(start), choice, 0.0)
+    process.over_states(name_choices, mdp._actions, choice, choice)
+    return choice[: mdp.n_states]
+
+
 def exact(mdp: MDP, gamma: float, policy: ArrayLike | None, **controls: Unpack[Controls]) -> Result:
     """Policy iteration, evaluated as closely as float64 allows, until the policy holds."""
     controls["stable_sweeps"] = 1
@@ -83,11 +99,19 @@ def modified(
 ) -> Result:
     """Modified policy iteration, with `sweeps` after each backup, to within `epsilon` / 2."""
     span = threshold(epsilon, gamma) if gamma < 1 else 0.0
+    first = None
     if not mdp._live.all():  # Values are not extrapolated past an exit, so must get closer.
-        span = epsilon * (1 - gamma) / 2
+        span, first = epsilon * (1 - gamma) / 2, first_policy(mdp, gamma, start)
     controls["initial_values"], controls["span"] = start, span if gamma < 1 else None
     result = policy_iteration(
-        mdp, gamma, sweeps + 1, tol=epsilon / 2, eval_theta=eval_theta, in_place=False, **controls
+        mdp,
+        gamma,
+        sweeps + 1,
+        tol=epsilon / 2,
+        eval_theta=eval_theta,
+        in_place=False,
+        initial_policy=first,
+        **controls,
     )
     # The tools also count the backup that finds nothing left to do, which may be the very first.
     if result.iterations == controls.get("max_iterations") or (
