@@ -15,16 +15,18 @@ class BlockEvaluator(linear.Evaluator):
     def correct(self, chain: Process, values: np.ndarray, reduction: float) -> float:
         assert isinstance(chain, BlockProcess)
         b = np.zeros(chain.n_states)
-        check = chain.improve(values, chain.new_choice(), residuals=b)
-        if not 0 < (scale := chain.largest(np.abs(b).max())) < np.inf or check.residual == np.inf:
+        chain.improve(values, chain.new_choice(), residuals=b)
+        if not 0 < (scale := chain.largest(np.abs(b).max())) < np.inf:
             return 0.0
         b /= scale
         x = linear._sweep(chain.paying(b), reduction) if self._mixes_fast else None
         if x is None:
             self._mixes_fast = False
             x = _System(chain, b, values).solve(reduction)
-        x *= scale
-        if not abs(total := chain.team.total(float(x.sum(where=chain.live)))) < np.inf:
+        with np.errstate(over="ignore", invalid="ignore"):
+            x *= scale
+            total = chain.team.total(float(x.sum(where=chain.live)))
+        if not abs(total) < np.inf:
             return np.nan
         values += x
         return total
@@ -38,7 +40,7 @@ class _System:
     """
 
     def __init__(self, chain: BlockProcess, b: np.ndarray, values: np.ndarray) -> None:
-        self._chain, self._b = chain, b
+        self._chain, self._b = chain, b.copy()
         self._moves = chain.paying(np.zeros(len(b)))
         self._order, self._factors = linear.incomplete_factors(chain.alone(), values)
 
@@ -68,7 +70,7 @@ class _System:
 
     def _rough_inverse(self, r: np.ndarray) -> np.ndarray:
         x = np.zeros(len(r))
-        substitute(self._factors, self._order, r.copy(), np.empty((2, len(self._order))), x)
+        substitute(self._factors, self._order, r, np.empty((2, len(self._order))), x)
         self._chain.monitor.backups += self._chain.n_live
         return x
 
