@@ -7,7 +7,7 @@
 import numpy as np
 
 from fastdp.kernels.jit import inline, kernel
-from fastdp.kernels.tables import ONE, Tables, entries, span, target
+from fastdp.kernels.tables import AHEAD, ONE, Tables, entries, prefetch_row, span, target
 
 EPSILON = 2.0**-52
 
@@ -104,7 +104,9 @@ def improve(
     gamma: float,
     live: np.ndarray,
     values: np.ndarray,
-    ceiling: float,
+    ceilings: np.ndarray,
+    lift: float,
+    stride: int,
     choice: np.ndarray,
     loyalty: float,
     residuals: np.ndarray,
@@ -114,8 +116,9 @@ def improve(
     """Make `choice` greedy for `values`, and enclose TV − V, rounding included.
 
     Ties within rounding go to the first row. If `loyalty` is not negative, the current choice
-    comes first and stands unless it loses by that much. No value may exceed `ceiling`: rows that
-    could not win even then are not read. Fills `residuals` unless it is empty.
+    comes first and stands unless it loses by that much. Rows that `ceilings` and `lift`
+    show to lose are not read, and the others' are renewed. It and `residuals` may be empty.
+    A `stride` above 1 samples the rows that are not near the current one, and so proves nothing.
     Returns the fields of a `Check`.
     """
     high, low, chosen_low = -np.inf, np.inf, np.inf
@@ -124,17 +127,26 @@ def improve(
         if not live[state]:
             continue
         first, last, base = span(tables.state_ptr, tables.patterns, state)
+        later = state + AHEAD
+        if len(ceilings) and last - first <= 16 and later < stop:
+            for row in entries(tables.state_ptr, later):
+                prefetch_row(tables, row if ceilings[row] + lift >= values[later] else first)
         own = values[state]
         blur = 2 * EPSILON * abs(own)
-        headroom = gamma * ceiling - own + 4 * EPSILON * abs(ceiling) + 2 * blur
+        headroom, slack = lift - own, 2 * blur + 4 * EPSILON * abs(lift)
         chosen = held = first + np.uint64(choice[state] if loyalty >= 0 else 0)
         gain, error = advantage(tables, gamma, held, base, values, own)
         above, below = gain + error, gain - error
         to_beat = above + blur + (loyalty if loyalty > 0 else 0.0)
-        for row in range(first, last):
-            if row == held or tables.rewards[row] + headroom < below:
+        following = first
+        while following < last:
+            row, near = following, -2 * stride <= np.int64(following) - np.int64(held) < stride
+            following += ONE if near else np.uint64(stride)
+            if row == held or (len(ceilings) and ceilings[row] + headroom + slack < below):
                 continue
             rival, doubt = advantage(tables, gamma, row, base, values, own)
+            if len(ceilings):
+                ceilings[row] = rival + 2 * doubt + slack - headroom
             above = rival + doubt if rival + doubt > above else above
             below = rival - doubt if rival - doubt > below else below
             if rival - doubt > to_beat:

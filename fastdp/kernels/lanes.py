@@ -1,4 +1,4 @@
-"""Four floats at a time. Numba vectorises long loops only, so short vectors are spelled out here.
+"""Instructions that Numba does not reach: arithmetic on four floats at a time, and prefetching.
 
 LLVM lowers them to whatever the processor has. Only compiled code can call these functions.
 """
@@ -7,6 +7,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANES = 4
@@ -88,3 +89,19 @@ def ratios(_: Any, top: Any, bottom: Any) -> tuple:
         return builder.select(positive, builder.fdiv(*args), nothing)
 
     return _lanes(_lanes, _lanes), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> tuple:
+    """Start to bring `array[index]` into the cache. An index out of range is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(8).as_pointer())
+        flag = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, flag(0), flag(3), flag(1)])
+        return context.get_dummy_value()
+
+    return types.void(array, types.uint64), emit

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastdp.kernels.jit import kernel
-from fastdp.kernels.tables import ONE, Tables, entries, span, target
+from fastdp.kernels.tables import AHEAD, ONE, Tables, entries, prefetch_row, span, target
 
 
 @kernel
@@ -56,6 +56,10 @@ def copy_chosen(
 ) -> None:
     """Fill `chain`, which has one row a state and its pointers already set."""
     for state in range(np.uint64(start), np.uint64(stop)):
+        later = state + AHEAD
+        if later < stop and live[later]:
+            first = span(tables.state_ptr, tables.patterns, later)[0]
+            prefetch_row(tables, first + np.uint64(choice[later]))
         if live[state]:
             first, _, base = span(tables.state_ptr, tables.patterns, state)
             row, place = first + np.uint64(choice[state]), np.uint64(chain.row_ptr[state])

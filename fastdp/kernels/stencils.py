@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastdp.kernels.jit import inline, kernel
-from fastdp.kernels.lanes import LANES, add_scaled, largest, load, ratios, spread
+from fastdp.kernels.lanes import LANES, add_scaled, largest, load, prefetch, ratios, spread
 from fastdp.kernels.tables import ONE, Index, Tables, entries, locate
 
 
@@ -61,7 +61,7 @@ def fill_stencils(
                 if end != own:
                     slot = found
                     for column in range(degree):
-                        slot = column if links[link + ONE + column] == end else slot
+                        slot = np.uint64(column) if links[link + ONE + column] == end else slot
                     if slot == degree:
                         return False
                     links[link + ONE + slot] = end
@@ -89,10 +89,21 @@ def fill_stencils(
 
 
 @inline
+def prefetch_stencil(stencils: Stencils, soon: Index, later: Index) -> None:
+    """Ask for the block of one state and the links of another, in case blocks do not repeat."""
+    stride = np.uint64(len(stencils.neighbours) + 1)
+    size = stride * np.uint64(len(stencils.actions))
+    prefetch(stencils.links, locate(stencils.patterns, later)[0] * stride)
+    block = np.uint64(stencils.links[locate(stencils.patterns, soon)[0] * stride]) * size
+    for line in range(np.uint64(0), size + np.uint64(7), np.uint64(8)):
+        prefetch(stencils.blocks, block + line)
+
+
+@inline
 def best_change(
     stencils: Stencils, gamma: float, state: Index, values: np.ndarray, own: float
 ) -> tuple:
-    """`best_known` less `own`, for the same state in stencil form, and whether a neighbour is NaN."""
+    """What `best_known` gives for `state`, less `own`; and whether a neighbour is NaN."""
     degree, width = np.uint64(len(stencils.neighbours)), np.uint64(len(stencils.actions))
     owner, base = locate(stencils.patterns, state)
     link = owner * (degree + ONE)

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastdp.kernels.jit import inline
+from fastdp.kernels.lanes import prefetch
 
 Index = Any  # An integer, of whichever width and sign Numba infers.
+AHEAD = np.uint64(8)  # States by which a prefetch leads.
 ONE = np.uint64(1)  # Unsigned indices skip Numba's check for negative ones.
 
 
@@ -59,6 +61,15 @@ def span(pointers: np.ndarray, patterns: np.ndarray | None, state: int) -> tuple
 @inline
 def entries(row_ptr: np.ndarray, row: int) -> range:
     return range(np.uint64(row_ptr[row]), np.uint64(row_ptr[row + ONE]))
+
+
+@inline
+def prefetch_row(tables: Tables, row: Index) -> None:
+    """Ask for the start of a row ahead of time, where rows are read too sparsely to stream."""
+    entry = np.uint64(tables.row_ptr[row])
+    prefetch(tables.targets, entry)
+    prefetch(tables.probs, entry)
+    prefetch(tables.probs, entry + np.uint64(8))
 
 
 @inline

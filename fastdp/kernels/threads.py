@@ -14,7 +14,7 @@ from typing import Any
 
 _SMALLEST_PIECE = 150_000  # Entries: waking a thread costs as much as reading this many.
 _LARGEST_PIECE = 20_000_000
-_PIECES = 32
+_PIECES = 16
 
 
 def default_threads() -> int:

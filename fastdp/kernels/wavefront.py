@@ -7,7 +7,8 @@ import numpy as np
 
 from fastdp.kernels.bellman import EPSILON
 from fastdp.kernels.jit import inline, kernel
-from fastdp.kernels.stencils import Stencils, best_change
+from fastdp.kernels.stencils import Stencils, best_change, prefetch_stencil
+from fastdp.kernels.tables import AHEAD, ONE
 
 # The cursor: states before TAIL are settled, HEAD is the next to admit, and a change can reach
 # LAG layers back.
@@ -45,22 +46,27 @@ def advance(
     """
     count, tail, head = len(order), cursor[TAIL], cursor[HEAD]
     while tail < count and cursor[BACKUPS] < backups:
-        front = head + (head < count)
-        while front < count and not opens[front]:
+        front, layers = head, cursor[LAG]  # Fewer would leave the window waiting for them.
+        while front < count and layers > 0:
             front += 1
+            layers -= front < count and opens[front]
         tail = tail if tail > head - reach else head - reach
         moving = waiting = np.uint64(head)
+        layers = 0
         for position in range(np.uint64(tail), np.uint64(front)):
+            if position + AHEAD + AHEAD < np.uint64(front):
+                prefetch_stencil(stencils, order[position + AHEAD], order[position + AHEAD + AHEAD])
             state = order[position]
             own = values[state] if position < np.uint64(head) else 0.0
             change, waits = best_change(stencils, gamma, state, values, own)
             values[state] = own + change
             if position < moving and abs(change) > settled + EPSILON * abs(own):
-                moving = position
+                moving = np.uint64(position)
             if waits and position < waiting:
-                waiting = position
-        while head < count and _layers_back(opens, head, cursor[LAG]) > np.int64(waiting):
-            cursor[LAG] += 1
+                waiting = np.uint64(position)
+        for position in range(waiting + ONE, np.uint64(head + (head < count))):
+            layers += opens[position]
+        cursor[LAG] = layers if layers > cursor[LAG] else cursor[LAG]
         cursor[BACKUPS] += front - tail
         tail = np.int64(moving)
         if tail < count:

@@ -68,10 +68,10 @@ class Floor:
 class Run:
     """The values and choice of a named method, and the decision to stop it."""
 
-    def __init__(self, method: str, problem: Problem, controls: Controls) -> None:
+    def __init__(self, problem: Problem, controls: Controls) -> None:
         if unknown := controls.keys() - Controls.__optional_keys__:
-            raise TypeError(f"{method}() got an unexpected keyword argument {min(unknown)!r}")
-        self._method, self.problem, self.process = method, problem, problem.process
+            raise TypeError(f"{problem.method}() has no option {min(unknown)!r}")
+        self.problem, self.process = problem, problem.process
         self._theta, self._span = (
             None if rule is None else real_number(name, rule)
             for name, rule in (("theta", controls.get("theta")), ("span", controls.get("span")))
@@ -90,7 +90,11 @@ class Run:
         self.values = self._initial_values(controls.get("initial_values"))
         self._spare: np.ndarray | None = None
         self.choice = self.process.new_choice()
-        self.iterations = self._settled = 0
+        count, checkpoint = np.zeros(1, np.int64), self.process.checkpoint
+        if checkpoint:
+            checkpoint.restore("iterations", values=self.values, count=count)
+        self.iterations = self._settled = int(count[0])
+        self._loyalty: float | None = None
         self._floor = Floor(self.process, (self._stable or 0) + self._confirm)
         self._stop: tuple[Status | None, int] | None = (
             None  # The stop being confirmed, and since when.
@@ -145,9 +149,8 @@ class Run:
         monitor.residuals.append(change.largest)
         monitor.report("iteration {:,}: largest change {:.1e}", self.iterations, change.largest)
         if changed is not None:
-            self._loyalty: float | None = np.inf
+            self._loyalty = np.inf
         else:
-            self._loyalty = None
             if self._tracks:
                 with self._uncounted():
                     changed = self.process.improve(self.values, self.choice).changed > 0
@@ -167,9 +170,12 @@ class Run:
                 self._stop = None, self.iterations
         if self._stop and (self.iterations - self._stop[1] >= self._confirm or at_floor):
             return True
-        if self.iterations == self._cap:
+        if self._cap is not None and self.iterations >= self._cap:
             self._stop = Status.MAX_ITERATIONS, self.iterations
-        return self.iterations == self._cap
+            return True
+        if checkpoint := self.process.checkpoint:
+            checkpoint.offer("iterations", values=self.values, count=np.array([self.iterations]))
+        return False
 
     def _called_off(self, callback: Callable[[Step], object]) -> bool:
         problem, monitor = self.problem, self.problem.monitor
@@ -211,6 +217,8 @@ class Run:
 
     def result(self, status: Status | None = None) -> Result:
         process, change = self.process, self._change
+        if checkpoint := process.checkpoint:
+            checkpoint.save("iterations", values=self.values, count=np.array([self.iterations]))
         status = status or (self._stop[0] if self._stop else None)
         if status == Status.SPAN and process.gamma < 1 and not process.has_exits:
             with self._uncounted():  # The optimum lies between the extrapolated extreme changes.
@@ -220,5 +228,5 @@ class Run:
         proof = self._proof or self._prove()
         settled = self._settled if self._tracks or self._loyalty is not None else None
         return self.problem.result(
-            self._method, self.values, self.choice, proof, status, self.iterations, settled
+            self.values, self.choice, proof, status, self.iterations, settled
         )

@@ -1,24 +1,32 @@
-"""Bounds at γ = 1 where moves are free or pay, so that a small residual alone proves nothing.
+"""Solving and bounding at γ = 1 where moves are free or pay, so a small residual proves nothing.
 
-Values that no backup can raise lie above the optimum, and values that a policy's backup raises
-everywhere lie below that policy's own. Solving again with a tiny bonus, or fine, on every move
-gives values with enough slack to show either through the rounding.
+Values that a policy's backup raises everywhere lie below that policy's own, and values that no
+backup raises lie above the optimum. Solving with a tiny fine on every move gives the first kind,
+with slack to show it through the rounding. The fine also keeps the solver from policies that
+dawdle for longer than float64 can count. The second kind starts as the mirror image of the first.
 """
 
 import numpy as np
 
-from fastdp.solvers.exits import Exits
-from fastdp.solvers.process import Check, Process
-from fastdp.solvers.refine import refine
+from fastdp.kernels.ordered import round_up
+from fastdp.kernels.threads import interruptibly
+from fastdp.solvers import graphs
+from fastdp.solvers.exits import RELATIVE_FLOOR, Exits
+from fastdp.solvers.linear import Evaluator
+from fastdp.solvers.optimise import optimise
+from fastdp.solvers.process import Process
+from fastdp.solvers.refine import evaluate, refine
 from fastdp.solvers.rows import Rows, assemble
 
-_TRIES = 5
+_EPISODE = 1e5  # Moves over which the first fine adds up to `tol`.
+_TRIES = 4
+_ROUNDING_SWEEPS = 3000
 
 
 def _without_self_loops(process: Process) -> tuple[Process, np.ndarray]:
     """The same values and choices, with each row conditioned on leaving; and which rows can."""
     rows = Rows(process)
-    tables, moving = rows.tables, rows.moving()
+    tables, moving = rows.tables, rows.moving
     kept = (tables.targets != rows.sources) | np.repeat(~moving, rows.lengths)
     if kept.all():
         return rows.process, moving
@@ -30,15 +38,34 @@ def _without_self_loops(process: Process) -> tuple[Process, np.ndarray]:
 
 
 class Enclosure:
-    """`lower` ≤ the values of `choice` ≤ the optimal values ≤ `upper`; infinite if unproved."""
+    """`lower` ≤ the values of `choice`, which are about `values`, ≤ the optimum ≤ `upper`.
 
-    def __init__(self, process: Process, values: np.ndarray, choice: np.ndarray) -> None:
-        self._process, self._moving = _without_self_loops(process)
-        self._values, self.choice = values.copy(), choice.copy()
-        check = self._process.improve(self._values, self.choice, 0.0)
-        self._check: Check = refine(Exits(self._process), self._values, self.choice, check, 0.0)
-        self.upper = self._side(self._process, self._moving, self.choice.copy(), 1.0)
-        self.lower = self._side(self._process, self._moving, self.choice, -1.0)
+    A side that could not be proved is infinite.
+    """
+
+    def __init__(self, process: Process, tol: float) -> None:
+        self._process, self._moving = process, _ = _without_self_loops(process)
+        self._evaluator = Evaluator()
+        self.upper = np.full(process.n_states, np.inf)
+        # Steps must be small beside the rewards, or a losing loop would be rounded up for ever.
+        tol = min(tol, RELATIVE_FLOOR * np.abs(process.tables.rewards).max() or tol)
+        fine = max(tol / _EPISODE, 1e-14 * process.tables.rewards.max(), 1e-280)
+        fined = Exits(self._nudged(process, self._moving, -fine))
+        estimate, self.choice, check = optimise(fined, 0.0, enough=fine / 2)
+        while True:
+            self._least = max(2 * check.floor, 1e-280)  # A smaller nudge drowns in rounding.
+            fine, last = max(fine, self._least), fine < 2 * self._least
+            self.lower = self._side(process, self._moving, estimate, self.choice, -fine)
+            self.values = estimate.copy()
+            evaluate(process.chain(self.choice), self.values, 0.0, self._evaluator)
+            if last or (self.values - estimate).max() <= tol / 4:
+                self._bound_above(2 * self.values - estimate + min(tol, fine * _EPISODE) / 8, fine)
+            if last or self.bound(self.values) <= tol / 2:
+                break
+            fine, check = fine / 100, process.improve(estimate, self.choice, np.inf)
+        if self.upper.max() == np.inf:  # Ties that mix too slowly to be rounded up.
+            start = self.values.copy(), self.choice.copy()
+            self.upper = self._side(process, self._moving, *start, self._least)
 
     def bound(self, values: np.ndarray, lower: np.ndarray | None = None) -> float:
         below = self.lower if lower is None else lower
@@ -51,19 +78,43 @@ class Enclosure:
         chain = self._process.chain(choice)
         if Exits(chain).stranded().any():
             return np.inf
-        return self.bound(values, self._side(chain, chain.live, chain.new_choice(), -1.0))
+        start = self.values.copy(), chain.new_choice()
+        return self.bound(values, self._side(chain, chain.live, *start, -self._least))
+
+    @staticmethod
+    def _nudged(process: Process, moving: np.ndarray, nudge: float) -> Process:
+        return process.paying(process.tables.rewards + nudge * moving)
 
     def _side(
-        self, process: Process, moving: np.ndarray, choice: np.ndarray, sign: float
+        self,
+        process: Process,
+        moving: np.ndarray,
+        values: np.ndarray,
+        choice: np.ndarray,
+        nudge: float,
     ) -> np.ndarray:
-        values = self._values.copy()
-        nudge = max(self._check.floor, 1e-290)
+        """Solve on from `values` with `nudge` added to every move, and prove the side it gives."""
         for _ in range(_TRIES):
-            nudged = process.paying(process.tables.rewards + sign * nudge * moving)
+            nudged = self._nudged(process, moving, nudge)
             check = nudged.improve(values, choice, 0.0)
-            refine(Exits(nudged), values, choice, check, 0.0, enough=nudge / 2)
+            refine(Exits(nudged), values, choice, check, 0.0, self._evaluator, abs(nudge) / 2)
             proof = process.improve(values, choice, np.inf)
-            if proof.high < 0 if sign > 0 else proof.chosen_low > 0:
-                return values
-            nudge = max(8 * nudge, 2 * proof.floor)
-        return np.full(process.n_states, sign * np.inf)
+            if proof.high < 0 if nudge > 0 else proof.chosen_low > 0:
+                return values.copy()
+            nudge = np.copysign(max(8 * abs(nudge), 2 * proof.floor), nudge)
+        return np.full(process.n_states, np.copysign(np.inf, nudge))
+
+    def _bound_above(self, guess: np.ndarray, fine: float) -> None:
+        """Raise `guess` in steps of about `fine` until no backup raises it.
+
+        Where values tie, this makes them exactly equal, which leaves no rounding to allow for.
+        """
+        process, step = self._process, 2.0 ** np.ceil(np.log2(fine))
+        upper = np.where(process.live, np.ceil(guess / step) * step, 0.0)
+        order = np.argsort(-upper).astype(np.uint32)
+        args = process.tables, graphs.predecessors(process.tables), order, step, _ROUNDING_SWEEPS
+        dirty = process.live.copy()
+        backups = interruptibly(round_up, (*args, process.live, dirty, upper), 100 * process.work)
+        process.monitor.backups += backups
+        if not dirty.any() and np.isfinite(upper).all():
+            np.minimum(self.upper, upper, out=self.upper)

@@ -2,6 +2,7 @@
 
 from typing import Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from fastdp.model import MDP
@@ -31,16 +32,15 @@ def evaluate_policy(
     whole_number("sweeps", sweeps, 1)
     given = process_of(mdp, gamma, controls.get("threads"), controls.get("progress"))
     chain, own = chain_of(mdp, given, policy)
-    problem = Problem(mdp, chain, tol, policy=own)
+    problem = Problem("evaluate_policy", mdp, chain, tol, controls.get("checkpoint"), own)
     steering = {name for name, value in controls.items() if value is not None}
     if not (
         sweeps or by_sweeps or not in_place or steering - {"threads", "progress", "checkpoint"}
     ):
-        answer = fastest(problem)
-        return problem.result("evaluate_policy", *answer, None, len(problem.monitor.residuals))
-    run = Run("evaluate_policy", problem, controls)
+        return fastest(problem)
+    run = Run(problem, controls)
     run.has_rule |= sweeps is not None
     while not run.stops(run.sweep(run.process, in_place)):
-        if run.iterations == sweeps:
+        if run.iterations >= (sweeps or np.inf):
             return run.result(Status.SWEEPS)
     return run.result()

@@ -1,5 +1,7 @@
 """Moving values toward those of one policy, by the cheapest means that works."""
 
+from typing import Any
+
 import numpy as np
 
 from fastdp import memory
@@ -11,15 +13,17 @@ from fastdp.solvers.process import Process
 
 DENSE_STATES = 150  # Up to here, dense elimination beats every iteration.
 _FAST_MIXING = 0.75  # Sweeps that shrink the residual this much each beat a Krylov method.
-_LUMPING = 0.0
+_LAPACK_STATES = 4000
+_LUMPING = 0.93  # Lumping fill suits smooth errors, but can leave pivots near 0.
 
 
 class Evaluator:
     """Solves for corrections to the values, and remembers which means have failed."""
 
     def __init__(self) -> None:
-        self._mixes_fast = True
-        self._krylov_works = True
+        self.mixes_fast = True
+        self._failures = self._rests = 0  # The Krylov method sits out longer after each failure.
+        self._factored: tuple | None = None  # The last chain's probabilities, and its factors.
 
     def correct(self, chain: Process, values: np.ndarray, reduction: float) -> float:
         """Cut the residual of `values` under `chain` to about `reduction` times what it is.
@@ -45,14 +49,21 @@ class Evaluator:
     def _solve(
         self, chain: Process, b: np.ndarray, values: np.ndarray, reduction: float
     ) -> np.ndarray:
-        if self._mixes_fast:
+        if self.mixes_fast:
             if (x := _sweep(chain.paying(b), reduction)) is not None:
                 return x
-            self._mixes_fast = False
-        if self._krylov_works:
-            if (x := _krylov(chain, b, values, reduction)) is not None:
+            self.mixes_fast = False
+        if chain.n_states <= _LAPACK_STATES and 8 * chain.work > chain.n_states**2:
+            return _dense_solve(chain, b)
+        self._rests -= 1
+        while self._rests < 0:
+            if self._factored is None or self._factored[0] is not chain.tables.probs:
+                lumping = 0.0 if self._failures % 2 else _LUMPING
+                self._factored = chain.tables.probs, *incomplete_factors(chain, values, lumping)
+            if (x := _krylov(chain, *self._factored[1:], b, reduction)) is not None:
                 return x
-            self._krylov_works = False
+            self._factored, self._rests = None, 2**self._failures - 2
+            self._failures += 1
         return _factorise(chain, b)
 
 
@@ -83,7 +94,7 @@ def _elimination_order(chain: Process, values: np.ndarray) -> np.ndarray:
     return order[chain.live[order]]
 
 
-def incomplete_factors(chain: Process, values: np.ndarray) -> tuple[np.ndarray, linear.Factors]:
+def incomplete_factors(chain: Process, values: np.ndarray, lumping: float = _LUMPING) -> tuple[np.ndarray, linear.Factors]:
     """The live states in the order of their elimination, and the factors that it leaves."""
     tables, size, entries = chain.tables, chain.n_live, chain.work
     memory.require(12 * entries + 150 * size, "evaluating a policy")
@@ -99,19 +110,18 @@ def incomplete_factors(chain: Process, values: np.ndarray) -> tuple[np.ndarray, 
         for _ in range(2)
     )
     factors = linear.Factors(lower, upper, np.empty(size), np.empty(size))
-    args: tuple = tables, chain.gamma, order, places, _LUMPING, np.empty(size), factors
+    args: tuple = tables, chain.gamma, order, places, lumping, np.empty(size), factors
     interruptibly(linear.factor, args, entries)
     return order, factors
 
 
 def _krylov(
-    chain: Process, b: np.ndarray, values: np.ndarray, reduction: float
+    chain: Process, order: np.ndarray, factors: linear.Factors, b: np.ndarray, reduction: float
 ) -> np.ndarray | None:
     """BiCGSTAB after incomplete elimination, or None if a full factorisation would be quicker."""
     size, entries = chain.n_live, chain.work
-    order, factors = incomplete_factors(chain, values)
     # Short rows suggest a flat graph, which factorises with little fill. Long ones may not at all.
-    patience = 200 if entries <= 5.5 * size else 2000
+    patience = 150 if entries <= 5.5 * size else 2000
     solution = b[order]
     args = factors, reduction, patience, np.zeros((7, size)), solution
     steps, achieved = interruptibly(linear.bicgstab, args, 20 * entries)
@@ -123,22 +133,41 @@ def _krylov(
     return x
 
 
-def _factorise(chain: Process, b: np.ndarray) -> np.ndarray:
+def _dense_solve(chain: Process, b: np.ndarray) -> np.ndarray:
+    matrix = np.zeros((len(b), len(b)))
+    linear.fill_dense(chain.tables, chain.gamma, chain.live, matrix)
+    chain.monitor.backups += chain.n_live
+    try:
+        solution = interruptibly(np.linalg.solve, (matrix, b), len(b) ** 3 // 300)
+    except np.linalg.LinAlgError:  # Singular in float64.
+        return np.full(len(b), np.nan)
+    return np.where(chain.live, solution, 0.0)
+
+
+def _matrix(chain: Process) -> Any:
+    """I − γP, as a SciPy CSR array."""
     from scipy import sparse
-    from scipy.sparse.linalg import splu
 
     tables, shape = chain.tables, (chain.n_states,) * 2
     moves = sparse.csr_array((tables.probs, tables.targets, tables.row_ptr), shape=shape)
     moves = moves - sparse.diags_array(moves.diagonal())
     # Summing the chances of leaving keeps a sticky state's diagonal from cancelling.
     diagonal = np.where(chain.live, 1 - chain.gamma + chain.gamma * moves.sum(axis=1), 1.0)
-    matrix = (sparse.diags_array(diagonal) - chain.gamma * moves).T.tocsc()
+    return sparse.diags_array(diagonal) - chain.gamma * moves
+
+
+def _factorise(chain: Process, b: np.ndarray) -> np.ndarray:
+    from scipy.sparse.linalg import splu
+
+    tables, matrix = chain.tables, _matrix(chain).T.tocsc()
+    # Minimum degree gives less fill, but is slow where one state has very many neighbours.
+    ordering = "COLAMD" if np.bincount(tables.targets).max() > 1000 else "MMD_AT_PLUS_A"
 
     def solve() -> np.ndarray:
         try:
             # The matrix is diagonally dominant, so it needs no pivoting.
             options = {"SymmetricMode": True}
-            factors = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options)
+            factors = splu(matrix, ordering, diag_pivot_thresh=0.0, options=options)
         except RuntimeError:  # Singular in float64.
             return np.full(len(b), np.nan)
         return np.where(chain.live, factors.solve(b, "T"), 0.0)

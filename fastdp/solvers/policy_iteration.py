@@ -13,7 +13,7 @@ from fastdp.solvers.linear import Evaluator
 from fastdp.solvers.policies import choice_of
 from fastdp.solvers.problem import Problem, process_of, real_number, whole_number
 from fastdp.solvers.process import Change, Process
-from fastdp.solvers.refine import refine
+from fastdp.solvers.refine import evaluate
 from fastdp.solvers.result import Result
 
 _LONGEST_EPISODE = 1e10  # Expected moves. Beyond this float64 cannot rank a policy's actions.
@@ -41,9 +41,9 @@ def policy_iteration(
     whole_number("eval_sweeps", eval_sweeps, 1)
     threshold = 0.0 if eval_theta is None else real_number("eval_theta", eval_theta)
     given = process_of(mdp, gamma, controls.get("threads"), controls.get("progress"))
-    problem = Problem(mdp, given, tol)
-    run, process = Run("policy_iteration", problem, controls), problem.process
-    if initial_policy is None:
+    problem = Problem("policy_iteration", mdp, given, tol, controls.get("checkpoint"))
+    run, process = Run(problem, controls), problem.process
+    if initial_policy is None or run.iterations:  # A resumed run goes on from its values.
         process.improve(run.values, run.choice)
     else:
         run.choice = problem.lower_choice(choice_of(mdp, given, initial_policy, "initial_policy"))
@@ -62,7 +62,7 @@ def policy_iteration(
         # A policy that holds while the bound does not must be evaluated to the floor.
         accuracy = 0.0 if repeated else problem.tol / 4
         if exact and not by_sweeps:
-            slack = _evaluate(Exits(chain), run.values, accuracy, evaluator)
+            slack = evaluate(chain, run.values, accuracy, evaluator)
         elif exact:
             slack = _sweep(run, chain, in_place, None, 0.0, Exits(chain), accuracy)
         else:
@@ -82,22 +82,13 @@ def _first_chain(exits: Exits, choice: np.ndarray) -> Process:
     chain = arriving_chain(exits, choice, None)
     if chain.gamma == 1 and chain.n_live:
         backups, moves = chain.monitor.backups, np.zeros(chain.n_states)
-        timed = Exits(chain.paying(-1.0 * chain.live))
-        residual = _evaluate(timed, moves, _LONGEST_EPISODE * RELATIVE_FLOOR, Evaluator())
+        timed = chain.paying(-1.0 * chain.live)
+        residual = evaluate(timed, moves, _LONGEST_EPISODE * RELATIVE_FLOOR, Evaluator())
         chain.monitor.backups = backups
         if not (residual < 0.5 and -moves.min() < _LONGEST_EPISODE):
             choice[:] = exits.arriving_choice()
             return exits.process.chain(choice)
     return chain
-
-
-def _evaluate(chain: Exits, values: np.ndarray, tol: float, evaluator: Evaluator) -> float:
-    """Evaluate a chain to `tol` by the fastest means, and return the residual."""
-    process, residuals = chain.process, chain.process.monitor.residuals
-    only, recorded = process.new_choice(), len(residuals)
-    check = refine(chain, values, only, process.improve(values, only), tol, evaluator)
-    del residuals[recorded:]
-    return check.residual
 
 
 def _sweep(

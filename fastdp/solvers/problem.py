@@ -1,6 +1,7 @@
 """What every method shares: checking its arguments, preparing the model, proving the answer."""
 
 import warnings
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral, Real
 from typing import NamedTuple
@@ -9,14 +10,15 @@ import numpy as np
 
 from fastdp import memory
 from fastdp.errors import ConvergenceWarning, ModelError
+from fastdp.files import PathLike
 from fastdp.kernels.policies import name_choices
 from fastdp.kernels.threads import default_threads
 from fastdp.model import MDP
 from fastdp.solvers.arrival import break_ties_toward_exits
+from fastdp.solvers.checkpoint import Checkpoint
 from fastdp.solvers.enclosure import Enclosure
 from fastdp.solvers.exits import RELATIVE_FLOOR, Exits
 from fastdp.solvers.monitor import Monitor, Progress
-from fastdp.solvers.optimise import optimise
 from fastdp.solvers.process import Check, Process
 from fastdp.solvers.reductions import reduce
 from fastdp.solvers.result import Result, Status
@@ -68,16 +70,23 @@ class Problem:
     """One run of one method. The method works on `process`, which at γ = 1 may be reduced."""
 
     def __init__(
-        self, mdp: MDP, given: Process, tol: float, policy: np.ndarray | None = None
+        self,
+        method: str,
+        mdp: MDP,
+        given: Process,
+        tol: float,
+        checkpoint: PathLike | None = None,
+        policy: np.ndarray | None = None,
     ) -> None:
         """`given` is the process of `mdp`, or the chain of `policy`."""
-        self._policy = policy
+        self.method, self._policy = method, policy
         self.mdp, self.given, self.tol = mdp, given, real_number("tol", tol)
+        if checkpoint is not None:
+            given.checkpoint = Checkpoint(checkpoint, mdp, given.gamma, method, policy)
         self.monitor, exits = given.monitor, Exits(given)
         self.reductions = reduce(exits, self._name) if given.gamma == 1 and given.n_live else []
         self.exits = self.reductions[-1].inner if self.reductions else exits
         self.process = self.exits.process
-        self.optimum: tuple[np.ndarray, np.ndarray] | None = None
 
     def _name(self, state: int) -> str:
         names = self.mdp.state_names
@@ -85,15 +94,17 @@ class Problem:
 
     @cached_property
     def enclosure(self) -> Enclosure:
-        return Enclosure(self.process, *(self.optimum or optimise(self.exits, 0.0)[:2]))
+        # Only `solve` can resume from what an enclosure saves.
+        process = self.process if self.method == "solve" else replace(self.process, checkpoint=None)
+        return Enclosure(process, self.tol)
 
-    def prove(self, values: np.ndarray, check: Check, enclose: bool = True) -> Proof:
-        """Bound the error of `values` by their residual, or else, if asked, by an enclosure."""
+    def prove(self, values: np.ndarray, check: Check) -> Proof:
+        """Bound the error of `values` by their residual, or else by an enclosure."""
         exits, process = self.exits, self.process
         if not check.residual < np.inf:
             raise ModelError("the values overflow float64; scale the rewards down")
         bound = exits.bound(check.residual, check)
-        if enclose and process.gamma == 1 and bound > self.tol and self._may_enclose(bound, check):
+        if process.gamma == 1 and bound > self.tol and self._may_enclose(bound, check):
             closer = self.enclosure.bound(values)
             if closer < bound:
                 return Proof(closer, check, self.enclosure)
@@ -131,7 +142,6 @@ class Problem:
 
     def result(
         self,
-        method: str,
         values: np.ndarray,
         choice: np.ndarray,
         proof: Proof,
@@ -141,9 +151,13 @@ class Problem:
     ) -> Result:
         """Finish a run, which `status` stopped; None means that it could do no better."""
         (bound, check, enclosure), monitor, backups = proof, self.monitor, self.monitor.backups
+        if status is None and enclosure is not None:  # It went as far as float64 allows.
+            check = check._replace(noise=np.inf)
         converged, status = verdict(bound, check, self.tol, status)
         if enclosure is not None:
             policy_bound = enclosure.policy_bound(values, choice)
+            if converged and policy_bound > 4 * max(bound, self.tol):  # A near tie led it astray.
+                choice, policy_bound = enclosure.choice.copy(), bound
         elif converged and self._policy is None:
             residual = break_ties_toward_exits(self.exits, values, choice, check)
             policy_bound = self.exits.bound(residual, check)
@@ -152,8 +166,8 @@ class Problem:
         if status == Status.MAX_ITERATIONS or (
             not converged and status in (Status.FLOOR, Status.STALLED)
         ):
-            message = f"{method} stopped ({status}) with its error proved only within {bound:.3g}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=3 if method == "solve" else 4)
+            message = f"{self.method} stopped ({status}) with its error proved only within {bound:.3g}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
         return Result(
             *self.lift(values, choice),
             error_bound=float(bound),
@@ -164,7 +178,7 @@ class Problem:
             sweeps=backups / max(self.given.n_live, 1),
             residuals=np.array(monitor.residuals),
             seconds=monitor.seconds,
-            method=method,
+            method=self.method,
             gamma=self.given.gamma,
             mdp=self.mdp,
             policy_settled=policy_settled,

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastdp import memory
 from fastdp.kernels import bellman, policies
 from fastdp.kernels.tables import Tables, pointer_type
 from fastdp.kernels.threads import over_range
+from fastdp.solvers.ceilings import Ceilings
+from fastdp.solvers.checkpoint import Checkpoint
 from fastdp.solvers.monitor import Monitor
 
 _NOTHING = np.empty(0)
@@ -23,6 +26,17 @@ class Change(NamedTuple):
     size: float
 
     @property
+    @cached_property
+    def is_chain(self) -> bool:
+        """Whether state s has row s alone, which is empty for an exit."""
+        tables = self.tables
+        return (
+            tables.patterns is None
+            and len(tables.rewards) == self.n_states
+            and bool((np.diff(tables.state_ptr) == 1).all())
+            and bool(((np.diff(tables.row_ptr) > 0) == self.live).all())
+        )
+
     def largest(self) -> float:
         return max(self.high, -self.low)
 
@@ -78,6 +92,7 @@ class Process:
     gamma: float
     threads: int
     monitor: Monitor
+    checkpoint: Checkpoint | None = None  # A policy's chain does not inherit it.
 
     def __post_init__(self) -> None:
         tables = self.tables
@@ -92,13 +107,25 @@ class Process:
         pointers = self.tables.row_ptr
         return int((pointers[1:] - pointers[:-1]).max(initial=1))
 
+    @cached_property
+    def is_chain(self) -> bool:
+        """Whether state s has row s alone, which is empty for an exit."""
+        tables = self.tables
+        return (
+            tables.patterns is None
+            and len(tables.rewards) == self.n_states
+            and bool((np.diff(tables.state_ptr) == 1).all())
+            and bool(((np.diff(tables.row_ptr) > 0) == self.live).all())
+        )
+
     def largest(self, number: Any) -> Any:
         """The largest `number` that any MPI rank gives. Ranks share `refine` and `arrival`, so a
         branch there on an array's contents must go through this, or they would part ways."""
         return number
 
-    def over_states(self, kernel: Callable[..., Any], *args: Any) -> list:
-        return over_range(kernel, (self.tables, *args), self.n_states, self.work, self.threads)
+    def over_states(self, kernel: Callable[..., Any], *args: Any, work: int | None = None) -> list:
+        work = self.work if work is None else work
+        return over_range(kernel, (self.tables, *args), self.n_states, work, self.threads)
 
     def sweep(
         self, source: np.ndarray, result: np.ndarray, order: np.ndarray | None = None
@@ -117,21 +144,35 @@ class Process:
         choice: np.ndarray,
         loyalty: float | None = None,
         residuals: np.ndarray = _NOTHING,
+        ceilings: Ceilings | None = None,
+        stride: int = 1,
     ) -> Check:
         """Make `choice` greedy. With `loyalty`, a state keeps its row unless it loses by more."""
-        ceiling = float(values.max()) if self.work > 1000 else np.inf
+        skips = (_NOTHING, 0.0) if ceilings is None else (ceilings.rows, ceilings.lift(values))
         keep = -1.0 if loyalty is None else loyalty
-        args = self.gamma, self.live, values, ceiling, choice, keep, residuals
+        args = self.gamma, self.live, values, *skips, stride, choice, keep, residuals
         self.monitor.backups += self.n_live
         return Check.merge(self.over_states(bellman.improve, *args))
 
+    def ceilings(self) -> Ceilings | None:
+        """Something to pass to a series of `improve` calls, if skipping rows would pay."""
+        rows = len(self.tables.rewards)
+        if self.tables.patterns is None and rows > self.n_states and self.work > 20 * self.n_states:
+            return Ceilings(self.tables.rewards, self.gamma, self.n_states)
+        return None
+
     def chain(self, choice: np.ndarray) -> "Process":
         """The Markov chain of a policy: plain, with one row a state, empty for an exit."""
+        if self.is_chain:
+            return replace(self, checkpoint=None)
         pointer = pointer_type(self.n_states * self.width)
         row_ptr = np.zeros(self.n_states + 1, pointer)
-        self.over_states(policies.measure_chosen, self.live, choice, row_ptr[1:])
+        self.over_states(
+            policies.measure_chosen, self.live, choice, row_ptr[1:], work=self.n_states
+        )
         np.add.accumulate(row_ptr, out=row_ptr, dtype=pointer)
         count = int(row_ptr[-1])
+        memory.require(12 * count + 60 * self.n_states, "evaluating a policy")
         chain = Tables(
             np.arange(self.n_states + 1, dtype=pointer),
             row_ptr,
@@ -139,7 +180,7 @@ class Process:
             np.empty(count),
             np.zeros(self.n_states),
         )
-        self.over_states(policies.copy_chosen, self.live, choice, chain)
+        self.over_states(policies.copy_chosen, self.live, choice, chain, work=count)
         return Process(chain.frozen(), self.live, self.gamma, self.threads, self.monitor)
 
     def paying(self, rewards: np.ndarray) -> "Process":

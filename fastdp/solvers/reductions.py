@@ -9,12 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from fastdp.errors import UnboundedError
 from fastdp.kernels.exits import OPEN, REACHED
 from fastdp.solvers import graphs
 from fastdp.solvers.exits import Exits
-from fastdp.solvers.loops import refuse_unbounded
+from fastdp.solvers.loops import row_on_endless_loop
 from fastdp.solvers.process import Process
-from fastdp.solvers.rows import Rows, assemble
+from fastdp.solvers.rows import Rows
 
 
 def _rows_of(process: Process, choice: np.ndarray) -> np.ndarray:
@@ -37,11 +38,11 @@ class DeadEnds:
             self.inner = exits
             return
         rows = Rows(process)
-        kept = rows.moving()
+        kept = rows.moving.copy()
         while True:
             rows.drop_doomed(kept, self._dead)
             acts = np.bincount(rows.owners[kept], minlength=process.n_states) > 0
-            self._kept = (kept | (acts[rows.owners] & ~rows.moving())).nonzero()[0]
+            self._kept = (kept | (acts[rows.owners] & ~rows.moving)).nonzero()[0]
             self.inner = Exits(rows.only(self._kept))
             stranded = self.inner.stranded()
             self._dead = (process.live & ~acts) | stranded
@@ -84,28 +85,15 @@ class FreeLoops:
 
     def __init__(self, rows: Rows, touring: np.ndarray, labels: np.ndarray) -> None:
         self._rows, self._touring = rows, touring
-        process, count = rows.process, len(labels)
+        count = len(labels)
         firsts = np.full(labels.max() + 1, count, np.uint32)
         np.minimum.at(firsts, labels, rows.states)
         self._leaders = leaders = firsts[labels]
         self._members = np.zeros(count, bool)
         self._members[rows.owners[touring]] = True
-        stayers = (self._members & (leaders == rows.states)).nonzero()[0]
-
         kept = (rows.acting & ~touring).nonzero()[0]
-        kept = kept[np.argsort(leaders[rows.owners[kept]], kind="stable")]
-        owners = leaders[rows.owners[kept]]
-        row_ptr, targets, probs, rewards = rows.parts(kept)
-        places = np.searchsorted(owners, stayers, "right")
-        self._origins = np.insert(kept, places, -1)
-        inner = assemble(
-            process,
-            np.append(process.live & (leaders == rows.states), False),
-            np.insert(owners, places, stayers),
-            np.append(0, np.insert(np.diff(row_ptr), places, 1).cumsum()),
-            np.insert(leaders[targets], row_ptr[places], count),
-            np.insert(probs, row_ptr[places], 1.0),
-            np.insert(rewards, places, 0.0),
+        inner, self.origins = rows.with_stops(
+            kept, self._members & (leaders == rows.states), leaders
         )
         self.inner, self._quotient = Exits(inner), inner
         self._tour_rows = touring.nonzero()[0]
@@ -114,7 +102,7 @@ class FreeLoops:
     def lift(self, values: np.ndarray, choice: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Members head for the one whose row was chosen, or just keep touring."""
         rows, tours = self._rows, self._tours.process
-        taken = self._origins[_rows_of(self._quotient, choice)[self._quotient.live]]
+        taken = self.origins[_rows_of(self._quotient, choice)[self._quotient.live]]
         taken = taken[taken >= 0]
         marks = np.where(self._members, np.uint8(OPEN), np.uint8(REACHED))
         marks[rows.owners[taken]] = REACHED
@@ -132,7 +120,7 @@ class FreeLoops:
 
     def lower_choice(self, choice: np.ndarray) -> np.ndarray:
         process = self._rows.process
-        return _places(self._quotient, self._origins, _rows_of(process, choice)[process.live])
+        return _places(self._quotient, self.origins, _rows_of(process, choice)[process.live])
 
 
 Reduction = DeadEnds | FreeLoops
@@ -143,14 +131,20 @@ def reduce(exits: Exits, name: Callable[[int], str]) -> list[Reduction]:
     reductions: list[Reduction] = []
     if exits.best_move >= 0:
         rows = Rows(exits.process)
-        if exits.best_move > 0:
-            refuse_unbounded(rows, name)
         free = rows.acting & (rows.tables.rewards == 0)
         touring, labels = rows.end_components(free)
-        touring |= free & ~rows.moving()
+        touring |= free & ~rows.moving
+        owners, pays = rows.owners, exits.best_move > 0
         if touring.any():
-            reductions.append(FreeLoops(rows, touring, labels))
-            exits = reductions[-1].inner
+            reductions.append(loops := FreeLoops(rows, touring, labels))
+            exits, owners = loops.inner, owners[loops.origins]
+            rows = Rows(exits.process) if pays else rows
+        if pays and (row := row_on_endless_loop(rows)) is not None:
+            raise UnboundedError(
+                f"at gamma = 1 the total reward has no limit: state {name(owners[row])} lies on a "
+                "loop whose total grows or swings for ever; use gamma < 1, or mark the states that "
+                "end an episode"
+            )
     if len(exits.layers.order) < exits.process.n_live:
         reductions.append(DeadEnds(exits))
     return reductions

@@ -1,22 +1,33 @@
 """Inexact policy iteration: the method that finishes any model, from any starting values."""
 
+from math import isqrt
+
 import numpy as np
 
 from fastdp.kernels.bellman import EPSILON
 from fastdp.solvers.arrival import arriving_chain
+from fastdp.solvers.ceilings import Ceilings
 from fastdp.solvers.exits import RELATIVE_FLOOR, Exits
 from fastdp.solvers.linear import Evaluator
-from fastdp.solvers.process import Check
+from fastdp.solvers.process import Check, Process
 
-_LOOSE, _TIGHT = 0.05, 1e-9  # How far one evaluation cuts the residual.
+_LOOSE, _TIGHT = 0.1, 1e-9  # How far one evaluation cuts the residual.
 _IDLE_ROUNDS = 3
+_MANY_ACTIONS = 64
 
 
-def finished(exits: Exits, check: Check, tol: float) -> bool:
-    """Whether `tol` is proved, or rounding is all that is left and must keep it from being so."""
+def finished(exits: Exits, check: Check, tol: float, enough: float | None = None) -> bool:
+    """Whether `tol` is proved, or rounding is all that is left and must keep it from being so.
+
+    With `enough`, whether the residual is that small instead.
+    """
     residual = check.policy_residual
+    if not 0 < residual < np.inf:
+        return True
+    if enough is not None:
+        return residual <= max(enough, check.floor)
     bound = exits.bound(residual, check)
-    if bound <= tol or residual == 0:
+    if bound <= tol:
         return True
     hopeless = exits.bound(EPSILON * check.size + check.noise, check) > tol
     close = bound == np.inf or bound <= RELATIVE_FLOOR * check.size
@@ -31,6 +42,7 @@ def refine(
     tol: float,
     evaluator: Evaluator | None = None,
     enough: float | None = None,
+    ceilings: Ceilings | None = None,
 ) -> Check:
     """Improve `values` and `choice`, of which `check` is the last check, until `finished`.
 
@@ -40,23 +52,36 @@ def refine(
     process, evaluator = exits.process, evaluator or Evaluator()
     reduction, least, idle = _LOOSE, np.inf, 0
     chain, evaluated = None, None
+    # Among hundreds of actions neighbours tend to be alike, so early rounds only sample them.
+    actions = int(process.largest(len(process.tables.rewards) // len(process.tables.state_ptr)))
+    stride = isqrt(actions // 3) if actions >= _MANY_ACTIONS and process.gamma < 1 else 1
     while idle < _IDLE_ROUNDS:
         residual = check.policy_residual
-        if finished(exits, check, tol) if enough is None else residual <= enough:
-            break
-        if not residual < np.inf:
+        if (stride == 1 or chain is None) and finished(exits, check, tol, enough):
             break
         if chain is None or check.changed:
             chain = arriving_chain(exits, choice, evaluated)
         steady = evaluated is not None and not process.largest((choice != evaluated).any())
         evaluated = choice.copy()
-        useful = max(exits.residual_for(tol, check.bottom) / 4, check.floor / 16) / residual
-        asked = _TIGHT if steady else min(reduction, 10 * check.changed / process.n_live or 1)
+        useful = (
+            max((enough or exits.residual_for(tol, check.bottom)) / 4, check.floor / 16) / residual
+        )
+        asked = _TIGHT if steady else min(reduction, 10 * check.changed / process.n_live)
+        if evaluator.mixes_fast and actions >= 4:  # Sweeps cost far less than rounds.
+            asked /= 100
         gain = evaluator.correct(chain, values, min(max(asked, useful, _TIGHT), 0.1))
-        check = process.improve(values, choice, 0.0)
+        check = process.improve(values, choice, 0.0, ceilings=ceilings, stride=stride)
+        if stride > 1 and (check.changed < process.n_live / 100 or not gain > 0):
+            stride, changed = 1, check.changed
+            check = process.improve(values, choice, 0.0, ceilings=ceilings)
+            check = check._replace(changed=changed + check.changed)
         process.monitor.residuals.append(check.residual)
         process.monitor.report("policy iteration: residual {:.1e}", check.residual)
+        if process.checkpoint:
+            process.checkpoint.offer("values", values=values)
 
+        if stride > 1:
+            continue
         if check.policy_residual < least / 2:
             least, idle = check.policy_residual, 0
         elif steady or not check.residual > check.floor or (reduction == _TIGHT and not gain > 0):
@@ -64,3 +89,12 @@ def refine(
         elif not gain > 0:
             reduction = max(reduction / 4, _TIGHT)
     return check
+
+
+def evaluate(chain: Process, values: np.ndarray, tol: float, evaluator: Evaluator) -> float:
+    """Move `values` to within `tol` of those of a chain that arrives. Returns the residual."""
+    only, residuals = chain.new_choice(), chain.monitor.residuals
+    recorded = len(residuals)
+    check = refine(Exits(chain), values, only, chain.improve(values, only), tol, evaluator)
+    del residuals[recorded:]
+    return check.residual

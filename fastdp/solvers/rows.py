@@ -1,6 +1,7 @@
 """Making new plain models from the rows of another."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -50,6 +51,7 @@ class Rows:
         totals[filled] = np.add.reduceat(entries, starts, dtype=entries.dtype)
         return totals
 
+    @cached_property
     def moving(self) -> np.ndarray:
         """A mask of the live states' rows that can lead to another state."""
         return self.acting & self.totals(self.tables.targets != self.sources)
@@ -65,6 +67,31 @@ class Rows:
         live = np.zeros(len(self.states), bool)
         live[self.owners[rows]] = True
         return assemble(self.process, live, self.owners[rows], *self.parts(rows))
+
+    def with_stops(
+        self, rows: np.ndarray, stoppers: np.ndarray, leaders: np.ndarray | None = None
+    ) -> tuple[Process, np.ndarray]:
+        """The process with just the rows listed, and for each state in the mask `stoppers` a last
+        one that ends for nothing; and where each row came from, or -1.
+
+        With `leaders`, every state hands its rows and its arrivals to its leader.
+        """
+        leaders, end = self.states if leaders is None else leaders, len(self.states)
+        rows = rows[np.argsort(leaders[self.owners[rows]], kind="stable")]
+        row_ptr, targets, probs, rewards = self.parts(rows)
+        owners, stopping = leaders[self.owners[rows]], stoppers.nonzero()[0]
+        places = np.searchsorted(owners, stopping, "right")
+        owners = np.insert(owners, places, stopping)
+        process = assemble(
+            self.process,
+            np.bincount(owners, minlength=end + 1) > 0,
+            owners,
+            np.append(0, np.insert(np.diff(row_ptr), places, 1).cumsum()),
+            np.insert(leaders[targets], row_ptr[places], end),
+            np.insert(probs, row_ptr[places], 1.0),
+            np.insert(rewards, places, 0.0),
+        )
+        return process, np.insert(rows, places, -1)
 
     def drop_doomed(self, kept: np.ndarray, doomed: np.ndarray) -> None:
         """Unmark the rows that can enter a `doomed` state, or one that is then left with none."""
@@ -82,11 +109,8 @@ class Rows:
 
         Returns a mask of the rows that stay within their set, and a label for each state.
         """
-        tables, kept = self.tables, allowed & self.moving()
-        while True:
-            idle = np.ones(len(self.states), bool)
-            idle[self.owners[kept]] = False
-            self.drop_doomed(kept, idle)
+        tables, kept = self.tables, allowed & self.moving
+        while kept.any():
             starts = np.append(0, (self.lengths * kept).cumsum()).astype(tables.row_ptr.dtype)
             edges = tables.targets[np.repeat(kept, self.lengths)]
             edges.flags.writeable = False
@@ -95,3 +119,6 @@ class Rows:
             if not leaving.any():
                 return kept, labels
             kept &= ~leaving
+            if kept.any():
+                self.drop_doomed(kept, np.bincount(self.owners[kept], minlength=len(labels)) == 0)
+        return kept, self.states

@@ -26,12 +26,25 @@ def solve(
     `progress` is called with a line of text a few times a second. A long run saves itself to
     `checkpoint` now and then, and resumes from that file if it exists.
     """
-    problem = Problem(mdp, process_of(mdp, gamma, threads, progress), tol)
-    return problem.result("solve", *fastest(problem), None, len(problem.monitor.residuals))
+    problem = Problem("solve", mdp, process_of(mdp, gamma, threads, progress), tol, checkpoint)
+    return fastest(problem)
 
 
-def fastest(problem: Problem) -> tuple[np.ndarray, np.ndarray, Proof]:
-    values, choice, check = optimise(problem.exits, problem.tol)
-    problem.optimum = values, choice
-    proof = problem.prove(values, check)
-    return values, choice if proof.enclosure is None else proof.enclosure.choice.copy(), proof
+def fastest(problem: Problem) -> Result:
+    values, choice, proof = _optimum(problem)
+    if checkpoint := problem.process.checkpoint:
+        checkpoint.save("values", values=values)
+    return problem.result(values, choice, proof, None, len(problem.monitor.residuals))
+
+
+def _optimum(problem: Problem) -> tuple[np.ndarray, np.ndarray, Proof]:
+    process = problem.process
+    if process.gamma < 1 or problem.exits.toll > 0:
+        values, choice, check = optimise(problem.exits, problem.tol)
+        proof = problem.prove(values, check)
+        if proof.enclosure is None:
+            return values, choice, proof
+    enclosure = problem.enclosure
+    values, choice = enclosure.values.copy(), enclosure.choice.copy()
+    check = process.improve(values, choice, np.inf)
+    return values, choice, Proof(enclosure.bound(values), check, enclosure)

@@ -21,7 +21,7 @@ def value_iteration(
     An iteration is one sweep. `Controls` lists the other options.
     """
     given = process_of(mdp, gamma, controls.get("threads"), controls.get("progress"))
-    run = Run("value_iteration", Problem(mdp, given, tol), controls)
+    run = Run(Problem("value_iteration", mdp, given, tol, controls.get("checkpoint")), controls)
     while not run.stops(run.sweep(run.process, in_place)):
         pass
     return run.result()

@@ -7,6 +7,7 @@ from fastdp.kernels import stencils as layout
 from fastdp.kernels import wavefront as kernels
 from fastdp.kernels.lanes import LANES
 from fastdp.kernels.stencils import Stencils
+from fastdp.kernels.tables import Tables
 from fastdp.kernels.threads import over_range
 from fastdp.kernels.wavefront import BACKUPS, HEAD, LAG, TAIL
 from fastdp.solvers.graphs import Layers
@@ -18,10 +19,20 @@ _HURRIED_LAYERS = 20
 _BACKUPS_A_CALL = 5_000_000
 
 
+def _likely_degree(tables: Tables) -> int:
+    """The most neighbours among a sample of states, rounded up: each guess is compiled anew."""
+    owners, most = len(tables.state_ptr) - 1, 1
+    for owner in range(0, owners, 1 + owners // 100):
+        start, stop = tables.row_ptr[tables.state_ptr[owner : owner + 2]]
+        itself = owner if tables.patterns is None else 0
+        most = max(most, len(set(tables.targets[start:stop].tolist()) - {itself}))
+    return -(-most // 4) * 4
+
+
 def stencils_of(process: Process) -> Stencils | None:
     """The process in stencil form, or None if a state has too many actions and neighbours."""
-    tables, degree = process.tables, 4
-    owners = len(tables.state_ptr) - 1
+    tables = process.tables
+    owners, degree = len(tables.state_ptr) - 1, _likely_degree(tables)
     width = -(-int((tables.state_ptr[1:] - tables.state_ptr[:-1]).max()) // LANES) * LANES
     while width * degree <= _LARGEST_BLOCK:
         memory.require(8 * (degree + 1) * (width + 1) * owners, "laying the model out")
@@ -33,7 +44,7 @@ def stencils_of(process: Process) -> Stencils | None:
         work = len(tables.probs) // 4
         if all(over_range(layout.fill_stencils, args + scratch, owners, work, process.threads)):
             return stencils
-        degree += 4 if degree < 16 else 16
+        degree += max(degree // 8 * 4, 4)
     return None
 
 
@@ -48,11 +59,15 @@ def wavefront(
     count, monitor = len(layers.order), process.monitor
     cursor = np.zeros(BACKUPS + 1, np.int64)
     cursor[LAG] = 1
+    if process.checkpoint and process.checkpoint.restore("front", values=values, cursor=cursor):
+        cursor[TAIL : HEAD + 1] = np.sort(cursor[TAIL : HEAD + 1]).clip(0, count)
 
     def advance(reach: int, backups: int) -> None:
         limit = cursor[BACKUPS] + min(backups, _BACKUPS_A_CALL)
         kernels.advance(stencils, process.gamma, *layers, settled, reach, limit, cursor, values)
         monitor.report("wavefront: {:.0%} of the states settled", cursor[TAIL] / count)
+        if process.checkpoint:
+            process.checkpoint.offer("front", values=values, cursor=cursor)
 
     while cursor[TAIL] < count:
         allowed = _ALLOWANCE * (cursor[HEAD] + 10) + 20 * count - cursor[BACKUPS]
@@ -60,5 +75,5 @@ def wavefront(
             break
         advance(count, allowed)
     while cursor[HEAD] < count:
-        advance(_HURRIED_LAYERS * count // (1 + np.count_nonzero(layers.opens)), count)
+        advance(_HURRIED_LAYERS * count // (1 + int(np.count_nonzero(layers.opens))), count)
     monitor.backups += int(cursor[BACKUPS])

@@ -1,0 +1,109 @@
+"""Quick guesses at the optimal values, each for models of some structure."""
+
+import numpy as np
+
+from fastdp.kernels import ordered, search
+from fastdp.kernels.heap import Heap
+from fastdp.kernels.threads import interruptibly
+from fastdp.solvers import graphs
+from fastdp.solvers.exits import Exits
+from fastdp.solvers.process import Process
+from fastdp.solvers.wavefront import stencils_of, wavefront
+
+_SMALL_COMPONENT = 10_000  # Entries.
+_COMPONENT_SWEEPS = 300
+_TINY = 2000  # Entries. Sweeping these takes less time than choosing a better method.
+_MOST_SEARCHED = 64  # Entries a state; a best-first search costs their square.
+
+
+def propose(exits: Exits, tol: float, enough: float | None) -> np.ndarray:
+    """Values from whichever quick method suits the model, or zeros. Nothing relies on them."""
+    process = exits.process
+    values = np.zeros(process.n_states)
+    if process.n_live == 0:
+        return values
+    np.copyto(values, np.nan, where=process.live)
+    local = process.has_exits and process.work <= _MOST_SEARCHED * process.n_states
+    if process.work <= _TINY and process.gamma < 1:
+        everything = np.arange(process.n_states, dtype=np.uint32)
+        whole = graphs.Components(1, process.new_choice(), everything)
+        _settle(process, whole, 0.0, values)
+    elif local and process.width == 1 and len(exits.doors) and exits.best_move <= 0:
+        _search(exits, values)
+    elif _by_components(exits, tol, enough, values):
+        pass
+    elif local and len(exits.doors) and (stencils := stencils_of(process)):
+        layers = exits.layers
+        if exits.best_move <= 0 and not _even(exits, 0.5):
+            layers = _best_first(exits, 1.0 if exits.toll > 0 else process.gamma, values.copy())
+        depth = 1 + np.count_nonzero(layers.opens)
+        _settle_stranded(exits, values)
+        deepest = exits.prize - 8 * depth * exits.toll
+        wavefront(
+            process, stencils, layers, (enough or exits.residual_for(tol, deepest)) / 2, values
+        )
+    np.copyto(values, 0.0, where=~np.isfinite(values))
+    return values
+
+
+def _even(exits: Exits, slack: float) -> bool:
+    """Whether all moves cost the same and all exits pay the same, give or take `slack` tolls."""
+    spread = max(exits.best_move - exits.worst_move, np.ptp(exits.appraisal[0]))
+    return bool(spread <= slack * exits.toll)
+
+
+def _settle_stranded(exits: Exits, values: np.ndarray) -> None:
+    """Guess that states which cannot exit make the best move for ever."""
+    process = exits.process
+    if len(exits.layers.order) < process.n_live:
+        values[exits.stranded()] = exits.best_move / (1 - process.gamma)
+
+
+def _search(exits: Exits, values: np.ndarray) -> None:
+    """Solve a deterministic model, breadth first if that is enough."""
+    process = exits.process
+    if _even(exits, 0.0):
+        first = exits.appraisal[0][0] - exits.toll
+        args = *exits.layers, first, -exits.toll, process.gamma, values
+        interruptibly(search.fill_layers, args, process.work)
+        process.monitor.backups += process.n_live
+    else:
+        _best_first(exits, process.gamma, values)
+    if process.gamma < 1:
+        np.copyto(values, exits.best_move / (1 - process.gamma), where=np.isnan(values))
+
+
+def _best_first(exits: Exits, gamma: float, values: np.ndarray) -> graphs.Layers:
+    process = exits.process
+    count, states = process.n_live, process.n_states
+    heap = Heap(np.empty(count + 1), np.empty(count + 1, np.uint32), np.zeros(states, np.uint32))
+    bidders, bids = np.empty(states + search.BATCH, np.uint32), np.empty(states + search.BATCH)
+    bidders[: len(exits.doors)] = exits.doors
+    order, opens = np.empty(count, np.uint32), np.zeros(count, bool)
+    single = process.width == 1 and len(process.tables.probs) == len(process.tables.rewards)
+    args: tuple = process.tables, gamma, exits.toll, single, exits.predecessors
+    args += bidders, len(exits.doors), bids, heap, values, order, opens
+    count = interruptibly(search.best_first, args, 10 * process.work)
+    process.monitor.backups += 2 * count
+    return graphs.Layers(order[:count], opens[:count])
+
+
+def _by_components(exits: Exits, tol: float, enough: float | None, values: np.ndarray) -> bool:
+    """Solve downstream components first, if all of them are small."""
+    process = exits.process
+    if process.tables.patterns is not None:
+        return False
+    limit = max(1, min(_SMALL_COMPONENT * process.n_states // process.work, process.n_states // 8))
+    parts = graphs.components(graphs.successors(process.tables), limit)
+    if parts.number < 0:
+        return False
+    deepest = exits.prize - 8 * parts.number * exits.toll if process.gamma == 1 else 0.0
+    settled = (enough or exits.residual_for(tol, deepest)) / 100
+    _settle(process, parts, settled, values)
+    return True
+
+
+def _settle(process: Process, parts: graphs.Components, settled: float, values: np.ndarray) -> None:
+    args: tuple = process.tables, process.gamma, process.live, parts.order, parts.labels
+    args += settled, _COMPONENT_SWEEPS, np.empty(process.n_states), values
+    process.monitor.backups += interruptibly(ordered.settle_components, args, 10 * process.work)
