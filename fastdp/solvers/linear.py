@@ -60,7 +60,8 @@ class Evaluator:
             if self._factored is None or self._factored[0] is not chain.tables.probs:
                 lumping = 0.0 if self._failures % 2 else _LUMPING
                 self._factored = chain.tables.probs, *incomplete_factors(chain, values, lumping)
-            if (x := _krylov(chain, *self._factored[1:], b, reduction)) is not None:
+            _, order, factors = self._factored
+            if (x := _krylov(chain, order, factors, b, reduction)) is not None:
                 return x
             self._factored, self._rests = None, 2**self._failures - 2
             self._failures += 1
@@ -94,7 +95,9 @@ def _elimination_order(chain: Process, values: np.ndarray) -> np.ndarray:
     return order[chain.live[order]]
 
 
-def incomplete_factors(chain: Process, values: np.ndarray, lumping: float = _LUMPING) -> tuple[np.ndarray, linear.Factors]:
+def incomplete_factors(
+    chain: Process, values: np.ndarray, lumping: float = _LUMPING
+) -> tuple[np.ndarray, linear.Factors]:
     """The live states in the order of their elimination, and the factors that it leaves."""
     tables, size, entries = chain.tables, chain.n_live, chain.work
     memory.require(12 * entries + 150 * size, "evaluating a policy")

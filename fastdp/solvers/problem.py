@@ -166,7 +166,9 @@ class Problem:
         if status == Status.MAX_ITERATIONS or (
             not converged and status in (Status.FLOOR, Status.STALLED)
         ):
-            message = f"{self.method} stopped ({status}) with its error proved only within {bound:.3g}"
+            message = (
+                f"{self.method} stopped ({status}) with its error proved only within {bound:.3g}"
+            )
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
         return Result(
             *self.lift(values, choice),

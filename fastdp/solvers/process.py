@@ -26,17 +26,6 @@ class Change(NamedTuple):
     size: float
 
     @property
-    @cached_property
-    def is_chain(self) -> bool:
-        """Whether state s has row s alone, which is empty for an exit."""
-        tables = self.tables
-        return (
-            tables.patterns is None
-            and len(tables.rewards) == self.n_states
-            and bool((np.diff(tables.state_ptr) == 1).all())
-            and bool(((np.diff(tables.row_ptr) > 0) == self.live).all())
-        )
-
     def largest(self) -> float:
         return max(self.high, -self.low)
 
