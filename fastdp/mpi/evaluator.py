@@ -19,9 +19,9 @@ class BlockEvaluator(linear.Evaluator):
         if not 0 < (scale := chain.largest(np.abs(b).max())) < np.inf:
             return 0.0
         b /= scale
-        x = linear._sweep(chain.paying(b), reduction) if self._mixes_fast else None
+        x = linear._sweep(chain.paying(b), reduction) if self.mixes_fast else None
         if x is None:
-            self._mixes_fast = False
+            self.mixes_fast = False
             x = _System(chain, b, values).solve(reduction)
         with np.errstate(over="ignore", invalid="ignore"):
             x *= scale

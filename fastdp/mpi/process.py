@@ -57,15 +57,15 @@ class BlockProcess(Process):
     def largest(self, number: Any) -> Any:
         return self.team.largest(number)
 
-    def over_states(self, kernel: Callable[..., Any], *args: Any) -> list:
+    def over_states(self, kernel: Callable[..., Any], *args: Any, work: int | None = None) -> list:
         def shifted(first: int, start: int, stop: int) -> Any:
             return kernel(self.tables, *args, first + start, first + stop)
 
         parts = []
         for span in self.halo.spans:
             count = span.stop - span.start
-            work = self.work * count // self.n_states
-            parts += over_range(shifted, (span.start,), count, work, self.threads)
+            share = (self.work if work is None else work) * count // self.n_states
+            parts += over_range(shifted, (span.start,), count, share, self.threads)
         return parts
 
     def sweep(

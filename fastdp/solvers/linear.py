@@ -125,15 +125,22 @@ def _krylov(
     size, entries = chain.n_live, chain.work
     # Short rows suggest a flat graph, which factorises with little fill. Long ones may not at all.
     patience = 150 if entries <= 5.5 * size else 2000
-    solution = b[order]
-    args = factors, reduction, patience, np.zeros((7, size)), solution
-    steps, achieved = interruptibly(linear.bicgstab, args, 20 * entries)
-    chain.monitor.backups += (2 * steps + 1) * size
-    if not achieved <= max(reduction, 1e-3):
-        return None
     x = np.zeros(chain.n_states)
-    x[order] = solution
-    return x
+    for goal in (reduction, reduction * 1e-5):
+        solution = b[order]
+        args = factors, goal, patience, np.zeros((7, size)), solution
+        steps, achieved = interruptibly(linear.bicgstab, args, 20 * entries)
+        chain.monitor.backups += (2 * steps + 1) * size
+        if not achieved <= max(goal, 1e-3):
+            break
+        x[order] = solution
+        if reduction > 0.01:
+            return x
+        # BiCGSTAB measures the preconditioned residual, which can fall while the true one does not.
+        check = chain.paying(b).improve(x, chain.new_choice())
+        if check.residual <= max(0.2, check.floor):
+            return x
+    return None
 
 
 def _dense_solve(chain: Process, b: np.ndarray) -> np.ndarray:

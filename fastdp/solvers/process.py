@@ -1,7 +1,7 @@
 """A model with its discount, and the passes that every solver makes over it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -81,7 +81,7 @@ class Process:
     gamma: float
     threads: int
     monitor: Monitor
-    checkpoint: Checkpoint | None = None  # A policy's chain does not inherit it.
+    checkpoint: Checkpoint | None = field(default=None, kw_only=True)  # Chains do not inherit it.
 
     def __post_init__(self) -> None:
         tables = self.tables
