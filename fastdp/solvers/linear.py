@@ -9,6 +9,7 @@ from fastdp.kernels import linear
 from fastdp.kernels.graph import Graph
 from fastdp.kernels.threads import interruptibly
 from fastdp.solvers import graphs
+from fastdp.solvers.exits import Exits
 from fastdp.solvers.process import Process
 
 DENSE_STATES = 150  # Up to here, dense elimination beats every iteration.
@@ -90,6 +91,9 @@ def _elimination_order(chain: Process, values: np.ndarray) -> np.ndarray:
     parts = graphs.components(Graph(chain.tables.row_ptr, chain.tables.targets))
     order = parts.order[::-1]
     if parts.number < chain.n_states:
+        if not values.any():  # Nothing is known yet, so distance from the exits stands in.
+            values, outward = np.full(chain.n_states, -chain.n_live), Exits(chain).layers.order
+            values[outward] = -np.arange(len(outward))
         ranks = (values - values.min()) / (2 * np.ptp(values) or 1)
         order = np.argsort(ranks - parts.labels).astype(np.uint32)
     return order[chain.live[order]]
