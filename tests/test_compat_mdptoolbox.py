@@ -32,9 +32,16 @@ def ran(solver, **settings):
     return solver
 
 
+def full_model(seed):
+    """Large and full enough for BLAS, yet slow to mix. Odd seeds have absorbing states."""
+    P, R = random_model(seed, 110)
+    return np.where(R.any(axis=1)[:, None], 0.99 * P + 0.01 / 110, P), R
+
+
 def models():
     yield from (example.forest(), example.forest(40, 5, 3, 0.02), example.small())
     yield from map(random_model, range(24))
+    yield from map(full_model, range(4))
 
 
 @pytest.mark.parametrize("gamma", [0.5, 0.9, 0.99])
@@ -69,7 +76,7 @@ def test_values_and_policies_are_within_epsilon(name, gamma):
 
 
 def test_modified_policy_iteration_counts_as_the_original_does(tools):
-    for P, R in map(random_model, range(0, 20, 2)):
+    for P, R in full_model(1), full_model(2), *map(random_model, range(0, 20, 2)):
         original, own = (ran(t.PolicyIterationModified(P, R, 0.95, 1e-4, 3)) for t in tools)
         assert own.iter == original.iter
 
@@ -83,7 +90,12 @@ def test_finite_horizon(tools):
 
 def test_relative_value_iteration():
     theirs = pytest.importorskip("mdptoolbox.mdp")  # hiive's own cannot run.
-    for P, R in example.forest(), example.small(), *map(random_model, range(0, 20, 2)):
+    for P, R in (
+        example.forest(),
+        example.small(),
+        full_model(0),
+        *map(random_model, range(0, 20, 2)),
+    ):
         original = ran(theirs.RelativeValueIteration(P, R, 1e-8))
         for ours in PAIRS.values():
             own = ran(ours.RelativeValueIteration(P, R, 1e-8))
@@ -125,7 +137,7 @@ def test_signatures_attributes_and_types(tools, name):
 @pytest.mark.parametrize("frequency", [None, 2, 10_000])
 def test_run_stats(name, frequency):
     theirs = pytest.importorskip("hiive.mdptoolbox.mdp")
-    for P, R in example.forest(40), *map(random_model, range(6)):
+    for P, R in example.forest(40), full_model(0), *map(random_model, range(6)):
         solvers = (
             getattr(t, name)(P, R, 0.99, run_stat_frequency=frequency) for t in (theirs, hiive.mdp)
         )
@@ -175,6 +187,7 @@ def test_only_a_callers_cap_binds():
         mdp.ValueIteration(P, R, 0.999, max_iter=3),
         mdp.ValueIterationGS(P, R, 0.999, max_iter=3.0),
         mdp.RelativeValueIteration(P, R, max_iter=3),
+        mdp.ValueIteration(*full_model(0), 0.99, max_iter=3),
         mdp.PolicyIteration(*example.forest(40), 0.99, max_iter=3),
     ):
         with pytest.warns(fastdp.ConvergenceWarning):
@@ -239,6 +252,21 @@ def test_bad_models_raise_the_same_types(P, R, kind, words):
         theirs.util.check(P, np.array(R).reshape(2, -1) * np.ones((2, 1 if np.ndim(R) == 2 else 2)))
     with pytest.raises(getattr(error, kind), match=words):
         mdp.ValueIteration(P, np.array(R), 0.9)
+
+
+def test_full_arrays_are_checked_and_solved_alike():
+    np.random.seed(0)
+    P, R = example.rand(110, 2)
+    for name in DISCOUNTED:
+        own = ran(getattr(mdp, name)(list(P), R, 0.95))
+        assert_solved(P, (P * R).sum(axis=2).T, 0.95, own.V, own.policy, 0.01)
+    for damage, kind in ([1, 0], error.StochasticError), ([2, -2], error.NonNegativeError):
+        broken = P.copy()
+        broken[1, 7, :2] += damage
+        with pytest.raises(kind, match="action 1, state 7"):
+            mdp.ValueIteration(broken, R, 0.9)
+    P, R = full_model(3)
+    assert_allclose(ran(mdp.PolicyIteration(P, R, 1)).V, optimum(P, R, 1 - 1e-10), atol=1e-5)
 
 
 def test_bad_settings():

@@ -1,6 +1,5 @@
 """QuantEcon's `DiscreteDP` and `backward_induction`. Every other name is QuantEcon's own."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import fastdp
 from fastdp import MDP, ModelError
 from fastdp.compat import shared
 from fastdp.compat.shared import Default, cap
+from fastdp.solvers import dense
 
 try:
     import quantecon as _quantecon
@@ -19,9 +19,6 @@ except ModuleNotFoundError as error:
     raise
 
 DPSolveResult = _original.DPSolveResult
-_THIN = 0.1  # BLAS beats a sparse sweep on an array with more than this share of nonzeros.
-_SAMPLED_ROWS = 32
-_TINY = 20_000  # Entries of an array that BLAS sweeps in the time of one Python call or two.
 _COPY_PASSES = 30  # Passes over Q that are sure to repay copying it.
 
 for _path in "markov", "markov.ddp":
@@ -72,7 +69,11 @@ class DiscreteDP(_original.DiscreteDP):
         max_iter, start = self._limit(max_iter), self._start(v_init)
         # Factorising a dense chain costs about a pass over it for every ten states.
         if (mdp := self._model(self.num_states**2 / self.R.size / 2)) is None:
-            found = self._howard(start, cap(max_iter))
+            first = self.compute_greedy(start)
+            outcome = dense.howard(self.evaluate_policy, self.compute_greedy, first, cap(max_iter))
+            if outcome.capped:
+                shared.warn_capped(max_iter)
+            found = outcome[:3]
         else:
             first = shared.first_policy(mdp, self.beta, start)
             result = shared.exact(mdp, self.beta, first, max_iterations=cap(max_iter))
@@ -114,7 +115,7 @@ class DiscreteDP(_original.DiscreteDP):
 
     def _model(self, passes: float) -> MDP | None:
         """fastdp's model, or None if QuantEcon's own operators should make so many `passes`."""
-        if not self._sparse and (passes < _COPY_PASSES or not _is_thin(self.Q)):
+        if not self._sparse and (passes < _COPY_PASSES or not dense.is_thin(self.Q)):
             return None
         try:
             if self._sa_pair:
@@ -127,25 +128,12 @@ class DiscreteDP(_original.DiscreteDP):
 
     def _by_blas(self, method: Any, max_iter: int, *args: Any, **kwargs: Any) -> Any:
         """Run one of QuantEcon's loops. With no cap, stop once the error has shrunk by e⁻¹⁰⁰."""
-        limit = cap(max_iter) or math.ceil(100 / (1 - self.beta))
+        limit = cap(max_iter) or dense.enough_sweeps(self.beta)
         result = method(*args, max_iter=limit, **kwargs)
         if result.num_iter == limit:
             shared.warn_capped(limit)
         result.max_iter = max_iter
         return result
-
-    def _howard(self, start: np.ndarray, limit: int | None) -> tuple[np.ndarray, np.ndarray, int]:
-        """Policy iteration by QuantEcon's operators, which also ends if only ties are changing."""
-        sigma, before, count = self.compute_greedy(start), -np.inf, 0
-        while True:
-            v, count = self.evaluate_policy(sigma), count + 1
-            greedy = self.compute_greedy(v)
-            if np.array_equal(greedy, sigma) or not (v - before).sum() > 0:
-                return v, sigma, count
-            if count == limit:
-                shared.warn_capped(count)
-                return v, greedy, count
-            sigma, before = greedy, v
 
     def _result(self, v: np.ndarray, sigma: np.ndarray, num_iter: int, **settings: Any) -> Any:
         sigma = sigma.astype(int)
@@ -153,14 +141,6 @@ class DiscreteDP(_original.DiscreteDP):
         labels = {name: getattr(self, name) for name in names}
         mc = self.controlled_mc(sigma)
         return DPSolveResult(v=v, sigma=sigma, num_iter=num_iter, mc=mc, **labels, **settings)
-
-
-def _is_thin(Q: np.ndarray) -> bool:
-    if Q.size < _TINY:
-        return False
-    rows = np.linspace(0, Q.size // Q.shape[-1] - 1, _SAMPLED_ROWS).astype(int)
-    sample = Q[np.unravel_index(rows, Q.shape[:-1])]
-    return bool(np.count_nonzero(sample) < _THIN * sample.size)
 
 
 def _adopted(ddp: Any) -> DiscreteDP:

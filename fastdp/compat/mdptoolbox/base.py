@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+import fastdp
 from fastdp import Result, Step, q_values
 from fastdp.compat.mdptoolbox import util
 from fastdp.compat.mdptoolbox.error import require
-from fastdp.compat.shared import useful_policy
+from fastdp.compat.shared import useful_policy, warn_capped
 from fastdp.solvers.controls import Controls
+from fastdp.solvers.dense import Dense, Outcome
 from fastdp.solvers.steps import greedy_step
 
 
@@ -35,9 +37,11 @@ class MDP:
         if epsilon is not None:
             self.epsilon = float(epsilon)
             require(self.epsilon > 0, f"epsilon must be positive, not {epsilon}")
-        self._model = util.model(transitions, reward, may_leak=skip_check)
+        self._dense, self._given = Dense.of(transitions, reward), transitions
+        if self._dense is None:
+            self._model = util.model(transitions, reward, may_leak=skip_check)
         self.P = tuple(transitions)
-        self.S, self.A = self._model.n_states, len(self.P)
+        self.S, self.A = np.shape(self.P[0])[0], len(self.P)
         self.verbose = False
         self.iter = 0
         self.time: float | None = None
@@ -45,8 +49,15 @@ class MDP:
         self.policy: Any = None
 
     @cached_property
+    def _model(self) -> fastdp.MDP:
+        """A full array is copied into a model only for the methods that BLAS does not serve."""
+        return util.model(self._given, np.transpose(self.R))
+
+    @cached_property
     def R(self) -> tuple[np.ndarray, ...]:
         """The expected reward in each state, for each action."""
+        if self._dense:
+            return tuple(self._dense.rewards)
         rewards = np.full((self.A, self.S), -np.inf)
         rewards[: self._model.n_actions] = q_values(self._model, np.zeros(self.S), 0.0).T
         return tuple(rewards)
@@ -70,10 +81,23 @@ class MDP:
 
     def _bellmanOperator(self, V: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """The greedy policy and the backup. Subclasses written for pymdptoolbox call this."""
-        values, policy = greedy_step(
-            self._model, np.ravel(self.V if V is None else V), self.discount
-        )
+        values = np.ravel(self.V if V is None else V)
+        if self._dense and np.isfinite(values).all():
+            values, policy = self._dense.backup(values, self.discount)
+        else:
+            values, policy = greedy_step(self._model, values, self.discount)
         return policy.astype(int), values
+
+    def _horizon(self, steps: int, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self._dense and np.isfinite(last).all():
+            return self._dense.horizon(steps, self.discount, last)
+        plan = fastdp.finite_horizon(self._model, steps, self.discount, terminal_values=last)
+        return plan.values, plan.policy
+
+    @property
+    def _blas(self) -> Dense | None:
+        """The full array, unless γ = 1, which takes more care than the textbook does."""
+        return self._dense if self.discount < 1 and np.isfinite(self.V).all() else None
 
     def _watching(self) -> Controls:
         return {"callback": self._watch} if self.verbose else {}
@@ -89,7 +113,12 @@ class MDP:
         self.V, self.policy = tuple(values.tolist()), tuple(policy.tolist())
         self.iter += iterations
 
-    def _finish(self, result: Result) -> None:
+    def _finish(self, result: Result | Outcome) -> None:
+        if isinstance(result, Outcome):
+            self._keep(*result[:3])
+            if result.capped:
+                warn_capped(result.iterations)
+            return
         self._keep(result.values, useful_policy(result), result.iterations)
         if self.verbose:
             print(

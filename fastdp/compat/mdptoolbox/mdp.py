@@ -37,10 +37,12 @@ class ValueIteration(MDP):
         self.thresh = threshold(self.epsilon, self.discount)
 
     def _solve(self) -> None:
-        controls = self._watching()
-        controls["max_iterations"] = cap(self.max_iter)
+        controls, start, limit = self._watching(), np.asarray(self.V), cap(self.max_iter)
+        if blas := self._blas:
+            watch = controls.get("callback")
+            return self._finish(blas.iterate(self.discount, start, self.thresh, 0, limit, watch))
+        controls["max_iterations"] = limit
         controls["span"] = self.thresh if self.discount < 1 else None
-        start = np.asarray(self.V)
         self._finish(
             shared.synchronous(self._model, self.discount, self.epsilon, start, **controls)
         )
@@ -96,8 +98,11 @@ class PolicyIteration(MDP):
         self.policy = policy.astype(int)
 
     def _solve(self) -> None:
-        given, controls = (self._model, self.discount), self._watching()
-        controls["max_iterations"] = cap(self.max_iter)
+        controls, limit = self._watching(), cap(self.max_iter)
+        if (blas := self._blas) and self.eval_type == "matrix":
+            first, watch = np.asarray(self.policy), controls.get("callback")
+            return self._finish(blas.policy_iteration(self.discount, first, limit, watch))
+        given, controls["max_iterations"] = (self._model, self.discount), limit
         if self.eval_type == "matrix":
             result = shared.exact(*given, self.policy, **controls)
         else:
@@ -126,12 +131,18 @@ class PolicyIterationModified(PolicyIteration):
     ) -> None:
         MDP.__init__(self, transitions, reward, discount, epsilon, max_iter, skip_check)
         self.eval_type, self.thresh = "iterative", threshold(self.epsilon, self.discount)
-        least = self._model._tables.rewards.min()
+        least = (self._dense or self._model._tables).rewards.min()
         self.V = np.full(self.S, least / (1 - self.discount) if self.discount < 1 else 0.0)
 
     def _solve(self) -> None:
-        given = self._model, self.discount, self.epsilon, np.asarray(self.V), int(self.max_iter)
-        self._finish(shared.modified(*given, self.thresh, **self._watching()))
+        controls, start, sweeps = self._watching(), np.asarray(self.V), int(self.max_iter)
+        if blas := self._blas:
+            watch = controls.get("callback")
+            return self._finish(
+                blas.iterate(self.discount, start, self.thresh, sweeps, None, watch)
+            )
+        given = self._model, self.discount, self.epsilon, start, sweeps, self.thresh
+        self._finish(shared.modified(*given, **controls))
 
 
 class RelativeValueIteration(MDP):
@@ -163,11 +174,10 @@ class RelativeValueIteration(MDP):
     def _sweep(self) -> bool:
         """The iterates are those of a growing horizon, less a constant. Says if they settled."""
         totals, done, limit = np.asarray(self.V), 0, int(self.max_iter)
-        longest = max(1, _ENTRIES_A_BLOCK // len(self._model._tables.probs))
+        longest = 1 if self._dense else max(1, _ENTRIES_A_BLOCK // len(self._model._tables.probs))
         while True:
             steps = min(max(done, 8), longest, limit - done)
-            plan = fastdp.finite_horizon(self._model, steps, terminal_values=totals)
-            values = plan.values[::-1]
+            values, policy = (rows[::-1] for rows in self._horizon(steps, totals))
             gains = values[1:] - values[:-1]
             spans = np.ptp(gains, axis=1)
             settled = spans < self.epsilon
@@ -177,7 +187,7 @@ class RelativeValueIteration(MDP):
             totals, done = values[last + 1], done + last + 1
             if settled[last] or done == limit:
                 self.average_reward = float(gains[last].min())
-                self._keep(totals - values[last, -1], plan.policy[steps - 1 - last], done)
+                self._keep(totals - values[last, -1], policy[last], done)
                 return bool(settled[last])
 
 
@@ -202,11 +212,10 @@ class FiniteHorizon(MDP):
         self.V[:, -1] = 0 if h is None else h
 
     def _solve(self) -> None:
-        last = self.V[:, -1]
-        plan = fastdp.finite_horizon(self._model, self.N, self.discount, terminal_values=last)
-        self.V, self.policy = plan.values.T, plan.policy.T.astype(int)
+        values, policy = self._horizon(self.N, self.V[:, -1])
+        self.V, self.policy = values.T, policy.T.astype(int)
         for stage in reversed(range(self.N if self.verbose else 0)):
-            print(f"stage: {stage}, policy: {plan.policy[stage].tolist()}")
+            print(f"stage: {stage}, policy: {policy[stage].tolist()}")
 
 
 class QLearning(MDP):
