@@ -31,6 +31,13 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
+def compiled_for(dispatcher: Any, *args: object) -> Callable[..., Any]:
+    """A kernel for arguments of exactly these types. Not checking them saves microseconds."""
+    if numba.config.DISABLE_JIT:
+        return dispatcher
+    return dispatcher.compile(tuple(map(numba.typeof, args)))
+
+
 @cache
 def _digest(folder: Path) -> str:
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))

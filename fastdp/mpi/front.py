@@ -13,10 +13,10 @@ from fastdp.kernels.graph import Graph
 from fastdp.kernels.jit import inline, kernel
 from fastdp.kernels.stencils import Stencils
 from fastdp.kernels.tables import Index, span, target
-from fastdp.kernels.wavefront import BACKUPS, HEAD, TAIL, advance
+from fastdp.kernels.wavefront import BACKUPS, HEAD, LAG, TAIL, advance
 
-# The cursor goes on with the start of the last layer, and the numbers of doors and links opened.
-LAYER, DOORS, LINKS = range(BACKUPS + 1, BACKUPS + 4)
+# The cursor goes on with the start of the last layer, and counts of layers, doors and links.
+LAYER, CLOCK, DOORS, LINKS = range(BACKUPS + 1, BACKUPS + 5)
 BORDER = 2**32 - 1
 
 
@@ -25,7 +25,7 @@ class Front(NamedTuple):
     opens: np.ndarray
     places: np.ndarray  # 1 + a state's position; until then 0, or BORDER if other ranks read it.
     doors: np.ndarray
-    due: np.ndarray  # The step at which each door opens, if the front has not come by; rising.
+    due: np.ndarray  # The layer at which each door opens, if the front has not come by; rising.
     cursor: np.ndarray
 
 
@@ -44,6 +44,9 @@ class Post(NamedTuple):
 
 @inline
 def _admit(front: Front, post: Post, state: Index, count: int) -> int:
+    """Put `state` after the first `count` in the order, if it is new. Returns the new count."""
+    if 0 < front.places[state] < BORDER:
+        return count
     if front.places[state] == BORDER:
         link, beyond = 0, len(post.states)
         while link < beyond:
@@ -58,26 +61,18 @@ def _admit(front: Front, post: Post, state: Index, count: int) -> int:
 
 
 @inline
-def _unseen(front: Front, state: Index) -> np.bool_:
-    return np.uint32(front.places[state] + np.uint32(1)) <= 1
+def _admit_readers(predecessors: Graph, front: Front, post: Post, state: Index, count: int) -> int:
+    first, last, base = span(predecessors.pointers, predecessors.patterns, state)
+    for edge in range(first, last):
+        count = _admit(front, post, target(predecessors.targets, edge, base), count)
+    return count
 
 
-@kernel
-def step(
-    stencils: Stencils,
-    predecessors: Graph,
-    front: Front,
-    post: Post,
-    gamma: float,
-    settled: float,
-    reach: int,
-    values: np.ndarray,
-    clock: float,
-) -> int:
-    """Returns the number of backups. `settled` and `reach` are as for `advance`."""
-    cursor, inbox, outbox = front.cursor, post.inbox, post.outbox
-    count = head = cursor[HEAD]
-    tail = cursor[TAIL]
+@inline
+def _read(predecessors: Graph, front: Front, post: Post, settled: float, values: np.ndarray) -> int:
+    """Take in the ghosts' values, and move the tail back to the states that they unsettle."""
+    cursor, inbox = front.cursor, post.inbox
+    count = cursor[HEAD]
     for peer in range(len(post.peers)):
         start = post.peers[peer, 1]
         for at in range(start + 1, start + int(inbox[start]), 2):
@@ -86,32 +81,20 @@ def step(
                 first, last, base = span(predecessors.pointers, predecessors.patterns, ghost)
                 for edge in range(first, last):
                     reader = target(predecessors.targets, edge, base)
-                    if _unseen(front, reader):
-                        count = _admit(front, post, reader, count)
-                    elif front.places[reader] <= tail:
-                        tail = front.places[reader] - 1
+                    count = _admit(front, post, reader, count)
+                    if front.places[reader] <= cursor[TAIL]:
+                        cursor[TAIL] = front.places[reader] - 1
             values[ghost] = value
+    return count
+
+
+@inline
+def _write(front: Front, post: Post, settled: float, values: np.ndarray, tail: int) -> None:
+    """Tell the peers of the values from position `tail` on that have moved."""
+    outbox = post.outbox
+    for peer in range(len(post.peers)):
         outbox[post.peers[peer, 0]] = 1
-
-    for position in range(np.uint64(cursor[LAYER]), np.uint64(head)):
-        state = front.order[position]
-        first, last, base = span(predecessors.pointers, predecessors.patterns, state)
-        for edge in range(first, last):
-            reader = target(predecessors.targets, edge, base)
-            if _unseen(front, reader):
-                count = _admit(front, post, reader, count)
-    while cursor[DOORS] < len(front.doors) and front.due[cursor[DOORS]] <= clock:
-        if _unseen(front, front.doors[cursor[DOORS]]):
-            count = _admit(front, post, front.doors[cursor[DOORS]], count)
-        cursor[DOORS] += 1
-    if count > head > 0:
-        front.opens[head] = True
-
-    cursor[TAIL], cursor[LAYER], before = tail, head, cursor[BACKUPS]
-    order, opens = front.order[:count], front.opens[:count]
-    advance(stencils, gamma, order, opens, settled, reach, before + 1, cursor, values)
-
-    for place in range(cursor[LINKS] - 1, -1, -1):
+    for place in range(front.cursor[LINKS] - 1, -1, -1):
         link = post.opened[place]
         state, start = post.states[link], post.addresses[link, 0]
         if front.places[state] <= tail:
@@ -121,4 +104,39 @@ def step(
             outbox[at], outbox[at + 1] = post.addresses[link, 1], values[state]
             post.told[link] = values[state]
             outbox[start] += 2
+
+
+@kernel
+def step(
+    stencils: Stencils,
+    predecessors: Graph,
+    front: Front,
+    post: Post,
+    gamma: float,
+    values: np.ndarray,
+    settled: float,
+    reach: int,
+    layers: int,
+) -> int:
+    """Go on by `layers`, and return the number of backups. `settled` and `reach` are `advance`'s."""
+    cursor = front.cursor
+    count = _read(predecessors, front, post, settled, values)
+    before, earliest, lag = cursor[BACKUPS], cursor[TAIL], cursor[LAG]
+    for _ in range(layers):
+        head = cursor[HEAD]
+        for position in range(np.uint64(cursor[LAYER]), np.uint64(head)):
+            count = _admit_readers(predecessors, front, post, front.order[position], count)
+        while cursor[DOORS] < len(front.doors) and front.due[cursor[DOORS]] <= cursor[CLOCK]:
+            count = _admit(front, post, front.doors[cursor[DOORS]], count)
+            cursor[DOORS] += 1
+        if count > head > 0:
+            front.opens[head] = True
+        cursor[LAYER] = head
+        cursor[CLOCK] += 1
+        earliest = min(earliest, cursor[TAIL])
+        order, opens = front.order[:count], front.opens[:count]
+        advance(stencils, gamma, order, opens, settled, reach, cursor[BACKUPS] + 1, cursor, values)
+        if layers > 1:  # Waiting for a late ghost is no reason to look further back.
+            cursor[LAG] = lag
+    _write(front, post, settled, values, earliest)
     return cursor[BACKUPS] - before

@@ -5,16 +5,20 @@ import math
 import numpy as np
 
 from fastdp import memory
+from fastdp.kernels.jit import compiled_for
 from fastdp.kernels.wavefront import BACKUPS, HEAD, LAG
-from fastdp.mpi.front import BORDER, LINKS, Front, Post, step
+from fastdp.mpi.front import BORDER, CLOCK, LINKS, Front, Post, step
 from fastdp.mpi.process import BlockExits
 from fastdp.mpi.stripes import Halo
 from fastdp.mpi.team import mpi
 from fastdp.solvers.wavefront import stencils_of
 
-_STEPS_A_MEETING = 32  # Between meetings of all ranks, only neighbours wait for each other.
+_ROUNDS_A_MEETING = 32  # Between meetings of all ranks, only neighbours wait for each other.
 _ALLOWANCE = 1000  # Backups a state, beyond which policy iteration is quicker.
 _HURRIED_LAYERS = 20
+_WORTH_A_ROUND = 64  # New states a rank.
+_MOST_LAYERS = 8
+_NEVER = 2**52
 
 
 def wavefront(exits: BlockExits, tol: float) -> np.ndarray | None:
@@ -28,41 +32,44 @@ def wavefront(exits: BlockExits, tol: float) -> np.ndarray | None:
     values = np.zeros(process.n_states)
     np.copyto(values, np.nan, where=process.census.acting)
     front, mail = _front(exits), _Mail(process.halo)
-    args = stencils, exits.predecessors, front, mail.post, process.gamma
-    steps = admitted = 0
-    clock, hurried = 0.0, False
+    cursor, args = front.cursor, (stencils, exits.predecessors, front, mail.post, process.gamma, values)
+    go_on = compiled_for(step, *args, 0.0, 0, 0)
+    steps, admitted, layers, hurried = 0, 0, 1, False
     while True:
         # If the layers to come are as large as those so far, there will be this many in all.
         depth = (steps + 1) * process.n_live / max(admitted, math.isqrt(process.n_live))
         settled = exits.residual_for(tol, exits.prize - 8 * depth * exits.toll) / 2
-        reach = _HURRIED_LAYERS * (front.cursor[HEAD] // steps + 1) if hurried else len(values)
-        backups = step(*args, settled, reach, values, clock)  # Compiling can fail; talk cannot.
+        reach = _HURRIED_LAYERS * (int(cursor[HEAD]) // steps + 1) if hurried else len(values)
+        given = *args, float(settled), reach, layers
         with team.talking():
-            for _ in range(_STEPS_A_MEETING - 1):
+            for _ in range(_ROUNDS_A_MEETING):
+                backups = go_on(*given)
                 mail.swap()
-                clock += 1
-                backups = step(*args, settled, reach, values, clock)
-            mail.swap()
-        steps, before = steps + _STEPS_A_MEETING, admitted
-        admitted, total, busy = team.total(np.append(front.cursor[[HEAD, BACKUPS]], backups))
+        steps, before = steps + layers * _ROUNDS_A_MEETING, admitted
+        admitted, total, busy = team.total(np.array([cursor[HEAD], cursor[BACKUPS], backups])).tolist()
         process.monitor.report("wavefront: {:.0%} of the states reached", admitted / process.n_live)
         if not busy or (hurried and admitted == before):
-            if clock == np.inf or admitted == process.n_live:
+            if cursor[CLOCK] >= _NEVER or admitted == process.n_live:
                 break
-            clock = np.inf  # Open the doors that the front did not reach.
+            cursor[CLOCK] = _NEVER  # Open the doors that the front did not reach.
         hurried |= total > _ALLOWANCE * (admitted + 10) + 20 * process.n_live
-    process.monitor.backups += int(total)
+        # News that comes late bends a broad front for good, and costs many sweeps. In a model far
+        # deeper than an open grid, though, a thin front's messages would cost more.
+        deep = steps > 4 * math.isqrt(process.n_live) and admitted > before
+        many = _WORTH_A_ROUND * team.size * steps // admitted if deep else 1
+        layers = min(max(many, 1), _MOST_LAYERS)
+    process.monitor.backups += total
     return values
 
 
 def _front(exits: BlockExits) -> Front:
-    """The front starts at the best doors. One that pays k tolls less opens k steps later."""
+    """The front starts at the best doors. One that pays k tolls less opens k layers later."""
     process, worths = exits.process, exits.appraisal[0]
     count = int(np.count_nonzero(process.live))
     memory.require(5 * count + 4 * process.n_states, "the wavefront")
     behind = np.maximum(exits.prize - 2e-9 * abs(exits.prize) - worths, 0)
     due = behind // exits.toll if exits.toll > 0 else np.where(behind > 0, np.inf, 0)
-    soonest = np.argsort(due, kind="stable")
+    soonest = np.argsort(due := due.clip(max=_NEVER), kind="stable")
     places, cursor = np.zeros(process.n_states, np.uint32), np.zeros(LINKS + 1, np.int64)
     places[process.halo.outgoing], cursor[LAG] = BORDER, 1
     order, opens = np.empty(count, np.uint32), np.zeros(count, bool)
