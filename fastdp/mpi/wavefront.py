@@ -17,7 +17,7 @@ _ROUNDS_A_MEETING = 32  # Between meetings of all ranks, only neighbours wait fo
 _ALLOWANCE = 1000  # Backups a state, beyond which policy iteration is quicker.
 _HURRIED_LAYERS = 20
 _WORTH_A_ROUND = 64  # New states a rank.
-_MOST_LAYERS = 8
+_MOST_LAYERS = 4
 _NEVER = 2**52
 
 
