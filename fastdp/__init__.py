@@ -1,17 +1,8 @@
 """A fast solver for finite Markov decision processes, with proven error bounds."""
 
-from fastdp.errors import ConvergenceWarning, ModelError, UnboundedError
-from fastdp.maze import Maze
-from fastdp.model import MDP
-from fastdp.solvers.average import AverageResult, average_reward
-from fastdp.solvers.controls import Step
-from fastdp.solvers.evaluation import evaluate_policy
-from fastdp.solvers.horizon import HorizonResult, finite_horizon
-from fastdp.solvers.policy_iteration import policy_iteration
-from fastdp.solvers.result import Result, Status
-from fastdp.solvers.solve import solve
-from fastdp.solvers.steps import bellman_backup, greedy_policy, q_values, transition_matrix
-from fastdp.solvers.value_iteration import value_iteration
+# ruff: noqa: F403, F405
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
@@ -37,3 +28,18 @@ __all__ = [
     "transition_matrix",
     "value_iteration",
 ]
+
+if TYPE_CHECKING:
+    from fastdp._api import *
+else:
+    # Numba is slow to import, and the command must be ready for Ctrl-C before then.
+
+    def __getattr__(name: str) -> object:
+        if name not in (*__all__, "maze", "model"):
+            raise AttributeError(f"module 'fastdp' has no attribute {name!r}")
+        api = import_module("fastdp._api")
+        globals().update({public: getattr(api, public) for public in __all__})
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -58,10 +58,14 @@ class _FilePerSignature:
         return IndexDataCacheFile(self._folder, f"{self._name}.{signature}", self._stamp)
 
     def load(self, key: tuple) -> object:
-        return self._file(key).load(key)
+        with suppress(Exception):  # Unpickling a damaged file can raise anything. Compile anew.
+            return self._file(key).load(key)
+        return None
 
     def save(self, key: tuple, data: object) -> None:
-        self._file(key).save(key, data)
+        file = self._file(key)
+        file.flush()  # The old index may be the damaged part.
+        file.save(key, data)
 
 
 class _LazyCache:

@@ -7,7 +7,8 @@ the pieces do not depend on the thread count, so neither does any result.
 
 import os
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent import futures
+from contextlib import suppress
 from functools import cache
 from threading import Thread
 from typing import Any
@@ -25,8 +26,8 @@ def default_threads() -> int:
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fastdp")
+def _pool() -> futures.Executor:
+    return futures.ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fastdp")
 
 
 if hasattr(os, "register_at_fork"):
@@ -58,8 +59,11 @@ def over_range(
                 return
             results[place] = kernel(*args, start, stop)
 
-    helpers = [_pool().submit(drain) for _ in range(min(threads, len(spans)) - 1)]
+    helpers = []
     try:
+        with suppress(RuntimeError):  # Once the main thread has ended, pools take no more work.
+            for _ in range(min(threads, len(spans)) - 1):
+                helpers.append(_pool().submit(drain))
         drain()
     finally:
         waiting.clear()
@@ -76,7 +80,7 @@ def interruptibly(call: Callable[..., Any], args: tuple, work: int) -> Any:
     """
     if work < _LARGEST_PIECE:
         return call(*args)
-    outcome: Future = Future()
+    outcome: futures.Future = futures.Future()
 
     def run() -> None:
         try:
@@ -85,7 +89,10 @@ def interruptibly(call: Callable[..., Any], args: tuple, work: int) -> Any:
             outcome.set_exception(error)
 
     thread = Thread(target=run, name="fastdp", daemon=True)
-    thread.start()
+    try:
+        thread.start()
+    except RuntimeError:  # The interpreter is exiting, or the system has no thread to give.
+        run()
     while thread.is_alive():
         thread.join(0.1)
     return outcome.result()

@@ -1,0 +1,15 @@
+"""The public names, which `fastdp` loads together when the first is asked for."""
+
+# ruff: noqa: F401
+from fastdp.errors import ConvergenceWarning, ModelError, UnboundedError
+from fastdp.maze import Maze
+from fastdp.model import MDP
+from fastdp.solvers.average import AverageResult, average_reward
+from fastdp.solvers.controls import Step
+from fastdp.solvers.evaluation import evaluate_policy
+from fastdp.solvers.horizon import HorizonResult, finite_horizon
+from fastdp.solvers.policy_iteration import policy_iteration
+from fastdp.solvers.result import Result, Status
+from fastdp.solvers.solve import solve
+from fastdp.solvers.steps import bellman_backup, greedy_policy, q_values, transition_matrix
+from fastdp.solvers.value_iteration import value_iteration
