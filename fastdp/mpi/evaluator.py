@@ -1,4 +1,11 @@
-"""Moving values toward those of one policy, whose chain is spread over the ranks."""
+"""Moving values toward those of one policy, whose chain is spread over the ranks.
+
+Each rank's elimination of its own states preconditions BiCGSTAB. Where that fails, the elimination
+is made more thorough. The last resort is to add the preconditioned residual again and again, which
+is sure to converge, since blocks are a regular splitting of an M-matrix.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -7,11 +14,17 @@ from fastdp.mpi.substitution import substitute
 from fastdp.solvers import linear
 from fastdp.solvers.process import Process
 
-_STEPS = 200  # Of either method, before the other takes a turn.
+_LUMPED, _INCOMPLETE, _EXACT = range(3)
+_STEPS = 200  # Of either iteration, before something else is tried.
 _FRUITLESS_TURNS = 10
+_GOOD_ENOUGH = 1e-3  # A cut in the residual. Rounding can bar a deeper one in one evaluation.
+
+Inverse = Callable[[np.ndarray], np.ndarray]
 
 
 class BlockEvaluator(linear.Evaluator):
+    _elimination = _LUMPED
+
     def correct(self, chain: Process, values: np.ndarray, reduction: float) -> float:
         assert isinstance(chain, BlockProcess)
         b = np.zeros(chain.n_states)
@@ -19,11 +32,11 @@ class BlockEvaluator(linear.Evaluator):
         if not 0 < (scale := chain.largest(np.abs(b).max())) < np.inf:
             return 0.0
         b /= scale
-        x = linear._sweep(chain.paying(b), reduction) if self.mixes_fast else None
-        if x is None:
-            self.mixes_fast = False
-            x = _System(chain, b, values).solve(reduction)
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
+            x = linear.swept(chain.paying(b), reduction) if self.mixes_fast else None
+            if x is None:
+                self.mixes_fast = False
+                x = self._iterate(_System(chain, values), b.copy(), reduction)
             x *= scale
             total = chain.team.total(float(x.sum(where=chain.live)))
         if not abs(total) < np.inf:
@@ -31,67 +44,76 @@ class BlockEvaluator(linear.Evaluator):
         values += x
         return total
 
+    def _iterate(self, system: "_System", b: np.ndarray, reduction: float) -> np.ndarray:
+        x, r, fruitless = np.zeros(len(b)), b, 0
+        least = size = system.norm(r)
+        goal, enough = reduction * size, max(reduction, _GOOD_ENOUGH) * size
+        inverse = system.rough_inverse(self._elimination)
+        while fruitless < _FRUITLESS_TURNS:
+            before, tried = size, x + system.bicgstab(inverse, r, goal)
+            if (smaller := system.norm(left := b - system.times(tried))) < size:
+                x, r, size = tried, left, smaller
+            if size <= enough:
+                break
+            if self._elimination < _EXACT and (size > before / 10 or system.flat):
+                self._elimination += 1
+                inverse = system.rough_inverse(self._elimination)
+            elif size > before / 2:
+                for _ in range(_STEPS):
+                    x += inverse(r)
+                    r = b - system.times(x)
+                size = system.norm(r)
+            least, fruitless = (size, 0) if size < 0.99 * least else (least, fruitless + 1)
+        return x
+
 
 class _System:
-    """(I − γP) x = b. Each rank's incomplete elimination of its own states is the preconditioner.
+    """The matrix I − γP. Residuals, and so their products, are 0 where states are not live."""
 
-    BiCGSTAB is usually far quicker, but can fail. Adding the preconditioned residual again and
-    again is sure to converge, since this splitting of an M-matrix is regular.
-    """
+    def __init__(self, chain: BlockProcess, values: np.ndarray) -> None:
+        self._chain, self._values = chain, values
+        self._moves = chain.paying(np.zeros(len(values)))
+        # Short rows suggest a flat graph, which factorises with little fill.
+        self.flat = chain.team.total(chain.work) <= 5.5 * chain.n_live
 
-    def __init__(self, chain: BlockProcess, b: np.ndarray, values: np.ndarray) -> None:
-        self._chain, self._b = chain, b.copy()
-        self._moves = chain.paying(np.zeros(len(b)))
-        self._order, self._factors = linear.incomplete_factors(chain.alone(), values)
-
-    def solve(self, reduction: float) -> np.ndarray:
-        x, r = np.zeros(len(self._b)), self._b
-        least = size = self._norm(r)
-        goal, fruitless = reduction * size, 0
-        while size > goal and fruitless < _FRUITLESS_TURNS:
-            with np.errstate(all="ignore"):
-                tried = x + self._bicgstab(r, goal)
-                left = self._b - self._times(tried)
-                if (smaller := self._norm(left)) < size:
-                    x, r = tried, left
-            if not smaller < max(size / 2, goal):
-                for _ in range(_STEPS):
-                    x += self._rough_inverse(r)
-                    r = self._b - self._times(x)
-            size = self._norm(r)
-            least, fruitless = (size, 0) if size < 0.99 * least else (least, fruitless + 1)
-            self._chain.monitor.report("evaluating a policy: residual {:.1e}", size)
-        return x
-
-    def _times(self, x: np.ndarray) -> np.ndarray:
+    def times(self, x: np.ndarray) -> np.ndarray:
         onward = np.zeros(len(x))
         self._moves.sweep(x, onward)
+        self._chain.monitor.report("evaluating a policy")
         return np.subtract(x, onward, out=onward, where=self._chain.live)
 
-    def _rough_inverse(self, r: np.ndarray) -> np.ndarray:
-        x = np.zeros(len(r))
-        substitute(self._factors, self._order, r, np.empty((2, len(self._order))), x)
-        self._chain.monitor.backups += self._chain.n_live
-        return x
+    def rough_inverse(self, elimination: int) -> Inverse:
+        alone = self._chain.alone()
+        if elimination == _EXACT:
+            return linear.factorised(alone)
+        lumping = {} if elimination == _LUMPED else {"lumping": 0.0}
+        order, factors = linear.incomplete_factors(alone, self._values, **lumping)
+        work = np.empty((2, len(order)))
+
+        def inverse(r: np.ndarray) -> np.ndarray:
+            substitute(factors, order, r, work, x := np.zeros(len(r)))
+            return x
+
+        return inverse
 
     def _dots(self, *pairs: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
         # Not `dot`, whose threads would fight the other ranks for their cores.
         return self._chain.team.total(np.array([np.einsum("i,i", *pair) for pair in pairs]))
 
-    def _norm(self, r: np.ndarray) -> float:
+    def norm(self, r: np.ndarray) -> float:
         return self._dots((r, r))[0] ** 0.5
 
-    def _bicgstab(self, r: np.ndarray, goal: float) -> np.ndarray:
+    def bicgstab(self, inverse: Inverse, r: np.ndarray, goal: float) -> np.ndarray:
         x, p = np.zeros(len(r)), r
         # A shadow equal to r breaks down when r is sparse.
         shadow = np.random.default_rng(0).random(len(r)) - 0.25
         rho = self._dots((shadow, r))[0]
         for _ in range(_STEPS):
-            v = self._times(step := self._rough_inverse(p))
+            v = self.times(step := inverse(p))
             alpha = rho / self._dots((shadow, v))[0]
             x += alpha * step
             r = r - alpha * v
-            t = self._times(step := self._rough_inverse(r))
+            t = self.times(step := inverse(r))
             product, length = self._dots((t, r), (t, t))
             omega = product / length if length > 0 else 0.0
             x += omega * step

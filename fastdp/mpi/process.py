@@ -54,6 +54,11 @@ class BlockProcess(Process):
         live = self.live if live is None else live
         return Process(self.tables, live, self.gamma, self.threads, self.monitor)
 
+    @property
+    def mean_actions(self) -> int:
+        ghosts = len(self.halo.ghosts) if self.tables.patterns is None else 0
+        return self.largest(len(self.tables.rewards) // (len(self.tables.state_ptr) - ghosts))
+
     def largest(self, number: Any) -> Any:
         return self.team.largest(number)
 

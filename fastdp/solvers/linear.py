@@ -1,5 +1,7 @@
 """Moving values toward those of one policy, by the cheapest means that works."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -51,7 +53,7 @@ class Evaluator:
         self, chain: Process, b: np.ndarray, values: np.ndarray, reduction: float
     ) -> np.ndarray:
         if self.mixes_fast:
-            if (x := _sweep(chain.paying(b), reduction)) is not None:
+            if (x := swept(chain.paying(b), reduction)) is not None:
                 return x
             self.mixes_fast = False
         if chain.n_states <= _LAPACK_STATES and 8 * chain.work > chain.n_states**2:
@@ -66,10 +68,10 @@ class Evaluator:
                 return x
             self._factored, self._rests = None, 2**self._failures - 2
             self._failures += 1
-        return _factorise(chain, b)
+        return factorised(chain)(b)
 
 
-def _sweep(chain: Process, reduction: float) -> np.ndarray | None:
+def swept(chain: Process, reduction: float) -> np.ndarray | None:
     """Synchronous sweeps, or None once they prove slow. With no exits, only the span must fall."""
     x, spare = chain.tables.rewards.copy(), np.zeros(chain.n_states)
     allowed = 4.0
@@ -170,21 +172,18 @@ def _matrix(chain: Process) -> Any:
     return sparse.diags_array(diagonal) - chain.gamma * moves
 
 
-def _factorise(chain: Process, b: np.ndarray) -> np.ndarray:
+def factorised(chain: Process) -> Callable[[np.ndarray], np.ndarray]:
+    """A function that solves exactly for any b, or gives NaN if float64 cannot."""
     from scipy.sparse.linalg import splu
 
-    tables, matrix = chain.tables, _matrix(chain).T.tocsc()
+    matrix, crowd = _matrix(chain).T.tocsc(), np.bincount(chain.tables.targets).max(initial=0)
     # Minimum degree gives less fill, but is slow where one state has very many neighbours.
-    ordering = "COLAMD" if np.bincount(tables.targets).max() > 1000 else "MMD_AT_PLUS_A"
-
-    def solve() -> np.ndarray:
-        try:
-            # The matrix is diagonally dominant, so it needs no pivoting.
-            options = {"SymmetricMode": True}
-            factors = splu(matrix, ordering, diag_pivot_thresh=0.0, options=options)
-        except RuntimeError:  # Singular in float64.
-            return np.full(len(b), np.nan)
-        return np.where(chain.live, factors.solve(b, "T"), 0.0)
-
+    ordering = "COLAMD" if crowd > 1000 else "MMD_AT_PLUS_A"
+    # The matrix is diagonally dominant, so it needs no pivoting.
+    factor = partial(splu, diag_pivot_thresh=0.0, options={"SymmetricMode": True})
     chain.monitor.backups += chain.n_live
-    return interruptibly(solve, (), 100 * chain.work)
+    try:
+        factors = interruptibly(factor, (matrix, ordering), 100 * chain.work)
+    except RuntimeError:  # Singular in float64.
+        return lambda b: np.full(len(b), np.nan)
+    return lambda b: np.where(chain.live, factors.solve(b, "T"), 0.0)

@@ -107,6 +107,10 @@ class Process:
             and bool(((np.diff(tables.row_ptr) > 0) == self.live).all())
         )
 
+    @property
+    def mean_actions(self) -> int:
+        return len(self.tables.rewards) // len(self.tables.state_ptr)
+
     def largest(self, number: Any) -> Any:
         """The largest `number` that any MPI rank gives. Ranks share `refine` and `arrival`, so a
         branch there on an array's contents must go through this, or they would part ways."""

@@ -53,7 +53,7 @@ def refine(
     reduction, least, idle = _LOOSE, np.inf, 0
     chain, evaluated = None, None
     # Among hundreds of actions neighbours tend to be alike, so early rounds only sample them.
-    actions = int(process.largest(len(process.tables.rewards) // len(process.tables.state_ptr)))
+    actions = process.mean_actions
     stride = isqrt(actions // 3) if actions >= _MANY_ACTIONS and process.gamma < 1 else 1
     while idle < _IDLE_ROUNDS:
         residual = check.policy_residual
