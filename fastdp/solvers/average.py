@@ -129,8 +129,8 @@ class _Levelling:
         rewards += np.repeat((1 - gamma) * self.bias, np.diff(process.tables.state_ptr).astype(int))
         discounted = replace(process.paying(rewards), gamma=gamma)
         check = discounted.improve(self.bias, self.choice, 0.0)
-        residual = max(self.bound / 100, tol / 4)
-        refine(Exits(discounted), self.bias, self.choice, check, residual * length, self._evaluator)
+        enough = max(self.bound / 100, tol / 4)
+        refine(Exits(discounted), self.bias, self.choice, check, 0.0, self._evaluator, enough)
         if not process.has_exits:
             self.bias -= self.bias[0]
         self._prove()

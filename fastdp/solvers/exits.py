@@ -11,6 +11,7 @@ from fastdp.solvers import graphs
 from fastdp.solvers.process import Check, Process
 
 RELATIVE_FLOOR = 1e-6  # A stop at float64's floor counts as converged below this relative bound.
+_FARSIGHTED = 0.9999  # Above this γ, episodes tend to end long before the discount tells.
 
 
 class Exits:
@@ -80,13 +81,17 @@ class Exits:
 
     def bound(self, residual: float, check: Check) -> float:
         """The error that `residual` proves of the values checked; see docs/bounds.md."""
-        if self.process.n_live == 0:
+        process = self.process
+        if process.n_live == 0:
             return 0.0
-        if self.process.gamma < 1:
-            return residual / (1 - self.process.gamma) * (1 + 1e-12)
+        bound = residual / (1 - process.gamma) * (1 + 1e-12) if process.gamma < 1 else np.inf
+        if process.gamma < 1 and not (process.has_exits and process.gamma > _FARSIGHTED):
+            return bound
         if residual < (toll := self.toll * (1 - 1e-9)):
-            return abs(self.prize - check.bottom) * residual / (toll - residual)
-        return np.inf
+            # A discount is one more way to exit, for nothing.
+            prize = self.prize if process.gamma == 1 else max(0.0, self.prize)
+            return min(bound, abs(prize - check.bottom) * residual / (toll - residual))
+        return bound
 
     def residual_for(self, tol: float, bottom: float) -> float:
         """About the residual that would prove `tol`, if no value is below `bottom`; or 0."""
