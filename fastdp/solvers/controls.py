@@ -96,9 +96,7 @@ class Run:
         self.iterations = self._settled = int(count[0])
         self._loyalty: float | None = None
         self._floor = Floor(self.process, (self._stable or 0) + self._confirm)
-        self._stop: tuple[Status | None, int] | None = (
-            None  # The stop being confirmed, and since when.
-        )
+        self._stop: tuple[Status | None, int] | None = None  # And the iteration that called it.
         self._proof: Proof | None = None
         self._worth_proving = problem.tol
         self._change = Change(0.0, 0.0, 0.0)
@@ -150,11 +148,10 @@ class Run:
         monitor.report("iteration {:,}: largest change {:.1e}", self.iterations, change.largest)
         if changed is not None:
             self._loyalty = np.inf
-        else:
-            if self._tracks:
-                with self._uncounted():
-                    changed = self.process.improve(self.values, self.choice).changed > 0
-                changed |= self.iterations == 1
+        elif self._tracks:
+            with self._uncounted():
+                changed = self.process.improve(self.values, self.choice).changed > 0
+            changed |= self.iterations == 1
         if changed:
             self._settled, self._stop = self.iterations, None
         if self._record is not None:

@@ -36,7 +36,8 @@ def policy_iteration(
     Evaluation is exact, by the fastest means or `by_sweeps`, unless it is truncated: to
     `eval_sweeps` sweeps, or until the largest change is below `eval_theta`. A state keeps its
     action on a tie. At γ = 1, states from which a policy never arrives are first pointed at the
-    exits. An iteration is one evaluation and one improvement. `Controls` lists the other options.
+    exits, as the default first policy is everywhere. An iteration is one evaluation and one
+    improvement. `Controls` lists the other options.
     """
     whole_number("eval_sweeps", eval_sweeps, 1)
     threshold = 0.0 if eval_theta is None else real_number("eval_theta", eval_theta)
@@ -44,7 +45,7 @@ def policy_iteration(
     problem = Problem("policy_iteration", mdp, given, tol, controls.get("checkpoint"))
     run, process = Run(problem, controls), problem.process
     if initial_policy is None or run.iterations:  # A resumed run goes on from its values.
-        process.improve(run.values, run.choice)
+        run.choice = _first_choice(problem.exits, run.values)
     else:
         run.choice = problem.lower_choice(choice_of(mdp, given, initial_policy, "initial_policy"))
 
@@ -75,6 +76,18 @@ def policy_iteration(
         done = (exact and repeated) or (check.residual <= check.floor and not check.changed)
         if run.stops(change, check.changed > 0, done):
             return run.result()
+
+
+def _first_choice(exits: Exits, values: np.ndarray) -> np.ndarray:
+    """Greedy for `values`, with ties toward the exits. Zeros say nothing where every move costs.
+
+    From a policy that stays put, news of an exit would spread by one state an iteration.
+    """
+    process = exits.process
+    choice = exits.arriving_choice() if process.has_exits else process.new_choice()
+    if values.any() or not (process.has_exits and exits.toll > 0):
+        process.improve(values, choice, 0.0)
+    return choice
 
 
 def _first_chain(exits: Exits, choice: np.ndarray) -> Process:
