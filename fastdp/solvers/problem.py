@@ -18,6 +18,7 @@ from fastdp.solvers.arrival import break_ties_toward_exits
 from fastdp.solvers.checkpoint import Checkpoint
 from fastdp.solvers.enclosure import Enclosure
 from fastdp.solvers.exits import RELATIVE_FLOOR, Exits
+from fastdp.solvers.linear import Evaluator
 from fastdp.solvers.monitor import Monitor, Progress
 from fastdp.solvers.process import Check, Process
 from fastdp.solvers.reductions import reduce
@@ -50,11 +51,19 @@ def process_of(
     return Process(mdp._tables, mdp._live, gamma, threads, Monitor(progress))
 
 
+def _at_floor(check: Check) -> bool:
+    return check.residual <= 64 * check.floor
+
+
 def verdict(
-    bound: float, check: Check, tol: float, status: Status | None = None
+    bound: float, check: Check, tol: float, status: Status | None = None, enclosed: bool = False
 ) -> tuple[bool, Status]:
-    """Whether a run converged, and its status, if `status` did not stop it."""
-    at_floor = check.residual <= 64 * check.floor
+    """Whether a run converged, and its status, if `status` did not stop it.
+
+    A run that ends by itself with an `enclosed` bound is at the floor whatever its residual,
+    since an enclosure tightens until `tol` or rounding stops it.
+    """
+    at_floor = _at_floor(check) or (enclosed and status is None)
     converged = bound <= tol or (at_floor and bound <= RELATIVE_FLOOR * check.size)
     short = Status.FLOOR if at_floor else Status.STALLED
     return converged, status or (Status.CONVERGED if bound <= tol else short)
@@ -81,6 +90,8 @@ class Problem:
         """`given` is the process of `mdp`, or the chain of `policy`."""
         self.method, self._policy = method, policy
         self.mdp, self.given, self.tol = mdp, given, real_number("tol", tol)
+        if self.tol == np.inf:
+            raise ValueError("tol must be finite")
         if checkpoint is not None:
             given.checkpoint = Checkpoint(checkpoint, mdp, given.gamma, method, policy)
         self.monitor, exits = given.monitor, Exits(given)
@@ -101,14 +112,34 @@ class Problem:
     def prove(self, values: np.ndarray, check: Check) -> Proof:
         """Bound the error of `values` by their residual, or else by an enclosure."""
         exits, process = self.exits, self.process
-        if not check.residual < np.inf:
-            raise ModelError("the values overflow float64; scale the rewards down")
         bound = exits.bound(check.residual, check)
+        if not (check.residual if process.gamma == 1 else bound) < np.inf:
+            raise ModelError("the values overflow float64; scale the rewards down")
+        useless = bound > max(self.tol, RELATIVE_FLOOR * check.size)
+        if useless and self._policy is not None and _at_floor(check):
+            bound = min(bound, self._bound_by_correction(values))
         if process.gamma == 1 and bound > self.tol and self._may_enclose(bound, check):
             closer = self.enclosure.bound(values)
             if closer < bound:
                 return Proof(closer, check, self.enclosure)
         return Proof(bound, check, None)
+
+    def _bound_by_correction(self, values: np.ndarray) -> float:
+        """Bound a policy's values by solving for their error, which is kept apart from them.
+
+        Rounding huge values leaves them a residual that proves little. Their unrounded sum with
+        the correction has a far smaller one.
+        """
+        process, only = self.process, self.process.new_choice()
+        if process.gamma == 1 and self.exits.toll <= 0:
+            return np.inf
+        residuals, correction = np.zeros((2, process.n_states))
+        check = process.improve(values, only, residuals=residuals)
+        errors = process.chain(only).paying(residuals)
+        Evaluator().correct(errors, correction, 1e-9)
+        left, size = errors.improve(correction, only).residual, float(np.abs(correction).max())
+        corrected = check._replace(bottom=check.bottom - size)
+        return (size + self.exits.bound(left + check.noise, corrected)) * (1 + 1e-12)
 
     def _may_enclose(self, bound: float, check: Check) -> bool:
         """The residual's bound takes every move to be the cheapest, which can be far too gloomy."""
@@ -117,8 +148,7 @@ class Problem:
             return True
         uneven = max(-exits.worst_move, abs(exits.prize)) > 8 * exits.toll
         useless = not bound <= RELATIVE_FLOOR * check.size
-        at_floor = check.residual <= 64 * check.floor
-        return at_floor and (useless or (uneven and self.process.work <= _ENCLOSED_ENTRIES))
+        return _at_floor(check) and (useless or (uneven and self.process.work <= _ENCLOSED_ENTRIES))
 
     def lower_values(self, values: np.ndarray) -> np.ndarray:
         for reduction in self.reductions:
@@ -151,14 +181,14 @@ class Problem:
     ) -> Result:
         """Finish a run, which `status` stopped; None means that it could do no better."""
         (bound, check, enclosure), monitor, backups = proof, self.monitor, self.monitor.backups
-        if status is None and enclosure is not None:  # It went as far as float64 allows.
-            check = check._replace(noise=np.inf)
-        converged, status = verdict(bound, check, self.tol, status)
+        converged, status = verdict(bound, check, self.tol, status, enclosure is not None)
         if enclosure is not None:
             policy_bound = enclosure.policy_bound(values, choice)
             if converged and policy_bound > 4 * max(bound, self.tol):  # A near tie led it astray.
                 choice, policy_bound = enclosure.choice.copy(), bound
-        elif converged and self._policy is None:
+        elif self._policy is not None:
+            policy_bound = bound
+        elif converged:
             residual = break_ties_toward_exits(self.exits, values, choice, check)
             policy_bound = self.exits.bound(residual, check)
         else:
