@@ -1,5 +1,6 @@
 """Writing files so that a failure leaves the old one whole."""
 
+import glob
 import os
 import shutil
 import uuid
@@ -7,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from fastdp.kernels.threads import interruptibly
 
 PathLike = str | os.PathLike[str]
 
@@ -19,12 +22,12 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             yield stream
         return
     target = Path(path).resolve()
-    draft = target.with_name(f".{target.name[:100]}.{uuid.uuid4().hex[:8]}.tmp")
+    draft = target.with_name(_draft_name(target.name[:100], uuid.uuid4().hex[:8]))
     try:
         with open(draft, "xb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            interruptibly(os.fsync, (file.fileno(),), file.tell())
         if target.exists():
             shutil.copymode(target, draft)
         os.replace(draft, target)
@@ -34,3 +37,14 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def discard_drafts(path: PathLike) -> None:
+    """Delete what killed processes left half-written in `replacing(path)`."""
+    target = Path(path).resolve()
+    for draft in target.parent.glob(_draft_name(glob.escape(target.name), "[0-9a-f]" * 8)):
+        draft.unlink(missing_ok=True)
+
+
+def _draft_name(name: str, tag: str) -> str:
+    return f".{name}.{tag}.tmp"

@@ -11,7 +11,8 @@ import numpy as np
 
 from fastdp import archive
 from fastdp.errors import ModelError
-from fastdp.files import PathLike
+from fastdp.files import PathLike, discard_drafts
+from fastdp.kernels.threads import interruptibly
 from fastdp.model import MDP
 
 SHORTEST_INTERVAL = 2.0  # Seconds.
@@ -38,6 +39,7 @@ class Checkpoint:
                         "delete it or choose another path"
                     )
             self._stage = note.get("stage", "")
+        discard_drafts(path)
 
     @cached_property
     def _identity(self) -> dict[str, object]:
@@ -51,7 +53,7 @@ class Checkpoint:
             return False
         with archive.checking(self._path, "checkpoint"):
             for name, vector in vectors.items():
-                vector[:] = self._saved[name]
+                interruptibly(np.copyto, (vector, self._saved[name]), len(vector))
         self._stage, self._saved = "", {}
         return True
 

@@ -68,7 +68,7 @@ class Floor:
 class Run:
     """The values and choice of a named method, and the decision to stop it."""
 
-    def __init__(self, problem: Problem, controls: Controls) -> None:
+    def __init__(self, problem: Problem, controls: Controls, sweeps: int | None = None) -> None:
         if unknown := controls.keys() - Controls.__optional_keys__:
             raise TypeError(f"{problem.method}() has no option {min(unknown)!r}")
         self.problem, self.process = problem, problem.process
@@ -81,7 +81,9 @@ class Run:
         whole_number("stable_sweeps", self._stable, 1)
         whole_number("max_iterations", self._cap, 1)
         whole_number("confirm_sweeps", self._confirm, 0)
-        self.has_rule = any(rule is not None for rule in (self._theta, self._span, self._stable))
+        self.has_rule = any(
+            rule is not None for rule in (self._theta, self._span, self._stable, sweeps)
+        )
         self._tracks = any(
             (controls.get("track_policy"), self._stable, self._confirm, self._callback is not None)
         )
@@ -93,6 +95,8 @@ class Run:
         count, checkpoint = np.zeros(1, np.int64), self.process.checkpoint
         if checkpoint:
             checkpoint.restore("iterations", values=self.values, count=count)
+            if count[0] >= min(self._cap or np.inf, sweeps or np.inf):  # Going on would overshoot.
+                self.values, count[0] = self._initial_values(controls.get("initial_values")), 0
         self.iterations = self._settled = int(count[0])
         self._loyalty: float | None = None
         self._floor = Floor(self.process, (self._stable or 0) + self._confirm)

@@ -38,8 +38,7 @@ def evaluate_policy(
         sweeps or by_sweeps or not in_place or steering - {"threads", "progress", "checkpoint"}
     ):
         return fastest(problem)
-    run = Run(problem, controls)
-    run.has_rule |= sweeps is not None
+    run = Run(problem, controls, sweeps)
     while not run.stops(run.sweep(run.process, in_place)):
         if run.iterations >= (sweeps or np.inf):
             return run.result(Status.SWEEPS)

@@ -22,7 +22,7 @@ def propose(exits: Exits, tol: float, enough: float | None) -> np.ndarray:
     values = np.zeros(process.n_states)
     if process.n_live == 0:
         return values
-    np.copyto(values, np.nan, where=process.live)
+    interruptibly(np.copyto, (values, np.nan, "same_kind", process.live), process.n_states)
     local = process.has_exits and process.work <= _MOST_SEARCHED * process.n_states
     if process.work <= _TINY and process.gamma < 1:
         everything = np.arange(process.n_states, dtype=np.uint32)
