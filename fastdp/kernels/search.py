@@ -4,8 +4,9 @@ import numpy as np
 
 from fastdp.kernels.bellman import best_known
 from fastdp.kernels.graph import Graph
-from fastdp.kernels.heap import Heap, offer, remove_top
+from fastdp.kernels.heap import Heap, add, remove_top
 from fastdp.kernels.jit import inline, kernel
+from fastdp.kernels.lanes import prefetch
 from fastdp.kernels.tables import ONE, Tables, span, target
 
 BATCH = 256  # Bids worked out in a row, so that their cache misses overlap.
@@ -43,6 +44,7 @@ def best_first(
     bidders: np.ndarray,
     count: int,
     bids: np.ndarray,
+    highest: np.ndarray,
     heap: Heap,
     values: np.ndarray,
     order: np.ndarray,
@@ -51,6 +53,7 @@ def best_first(
     """Dijkstra's search from `bidders[:count]`, through the states whose value is NaN.
 
     It is exact on deterministic models whose moves cost `toll` or more, and an estimate on others.
+    `highest` starts at NaN and holds each state's best bid; `bids` is scratch space.
     Fills `order` and `opens` as `search_back` does, and returns the number of states settled.
     """
     size = settled = expanded = np.uint64(0)
@@ -61,14 +64,23 @@ def best_first(
             else:
                 bids[place] = best_known(tables, gamma, bidders[place], values)
         for place in range(np.uint64(count)):
-            size = offer(heap, size, bidders[place], bids[place])
+            if not bids[place] <= highest[bidders[place]] and size < len(heap.bids):
+                highest[bidders[place]] = bids[place]
+                add(heap, size, bids[place], bidders[place])
+                size += ONE
         if expanded == settled and size:
             # States within one move of the best cannot improve one another, so they form a layer.
-            opens[settled], least = settled > 0, gamma * heap.bids[0] - toll
+            least = 0.0
             while size and (expanded == settled or heap.bids[0] > least):
-                values[heap.states[0]], order[settled] = heap.bids[0], heap.states[0]
-                least = least if least < heap.bids[0] else np.nextafter(heap.bids[0], -np.inf)
-                settled, size = settled + ONE, size - ONE
+                state, bid = heap.states[0], heap.bids[0]
+                if values[state] != values[state]:
+                    opens[settled] = settled == expanded and settled > 0
+                    least = gamma * bid - toll if settled == expanded else least
+                    least = least if least < bid else np.nextafter(bid, -np.inf)
+                    values[state], order[settled] = bid, state
+                    prefetch(predecessors.pointers, state)
+                    settled += ONE
+                size -= ONE
                 remove_top(heap, size)
         count = 0
         while expanded < settled and count < BATCH:

@@ -17,6 +17,7 @@ from fastdp.solvers.process import Process
 DENSE_STATES = 150  # Up to here, dense elimination beats every iteration.
 _FAST_MIXING = 0.75  # Sweeps that shrink the residual this much each beat a Krylov method.
 _LAPACK_STATES = 4000
+_SMALL_COMPONENT = 500  # States.
 _LUMPING = 0.93  # Lumping fill suits smooth errors, but can leave pivots near 0.
 
 
@@ -58,6 +59,8 @@ class Evaluator:
             self.mixes_fast = False
         if chain.n_states <= _LAPACK_STATES and 8 * chain.work > chain.n_states**2:
             return _dense_solve(chain, b)
+        if reduction < 0.01 and (x := _by_components(chain.paying(b), reduction)) is not None:
+            return x
         self._rests -= 1
         while self._rests < 0:
             if self._factored is None or self._factored[0] is not chain.tables.probs:
@@ -86,6 +89,16 @@ def swept(chain: Process, reduction: float) -> np.ndarray | None:
         if not span <= allowed:
             return None
         allowed = min(allowed * _FAST_MIXING, 2 * span)
+
+
+def _by_components(chain: Process, reduction: float) -> np.ndarray | None:
+    """Solve downstream components first, or return None if one is large or will not settle."""
+    parts = graphs.components(Graph(chain.tables.row_ptr, chain.tables.targets), _SMALL_COMPONENT)
+    if parts.number < 0:
+        return None
+    x = np.zeros(chain.n_states)
+    chain.settle(parts, reduction, x)
+    return x if chain.improve(x, chain.new_choice()).residual <= max(reduction, 1e-3) else None
 
 
 def _elimination_order(chain: Process, values: np.ndarray) -> np.ndarray:
@@ -181,6 +194,7 @@ def factorised(chain: Process) -> Callable[[np.ndarray], np.ndarray]:
     ordering = "COLAMD" if crowd > 1000 else "MMD_AT_PLUS_A"
     # The matrix is diagonally dominant, so it needs no pivoting.
     factor = partial(splu, diag_pivot_thresh=0.0, options={"SymmetricMode": True})
+    factor = partial(factor, relax=1, panel_size=1)  # Supernodes cost more than they save here.
     chain.monitor.backups += chain.n_live
     try:
         factors = interruptibly(factor, (matrix, ordering), 100 * chain.work)

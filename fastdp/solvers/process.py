@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastdp import memory
-from fastdp.kernels import bellman, policies
+from fastdp.kernels import bellman, ordered, policies
 from fastdp.kernels.tables import Tables, pointer_type
-from fastdp.kernels.threads import over_range
+from fastdp.kernels.threads import interruptibly, over_range
 from fastdp.solvers.ceilings import Ceilings
 from fastdp.solvers.checkpoint import Checkpoint
+from fastdp.solvers.graphs import Components
 from fastdp.solvers.monitor import Monitor
 
 _NOTHING = np.empty(0)
+_COMPONENT_SWEEPS = 300
 
 
 class Change(NamedTuple):
@@ -146,6 +148,12 @@ class Process:
         args = self.gamma, self.live, values, *skips, stride, choice, keep, residuals
         self.monitor.backups += self.n_live
         return Check.merge(self.over_states(bellman.improve, *args))
+
+    def settle(self, parts: Components, settled: float, values: np.ndarray) -> None:
+        """Sweep each component in turn, for a while or until no value moves by `settled`."""
+        args: tuple = self.tables, self.gamma, self.live, parts.order, parts.labels
+        args += settled, _COMPONENT_SWEEPS, np.empty(self.n_states), values
+        self.monitor.backups += interruptibly(ordered.settle_components, args, 10 * self.work)
 
     def ceilings(self) -> Ceilings | None:
         """Something to pass to a series of `improve` calls, if skipping rows would pay."""

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from fastdp.kernels import ordered, search
+from fastdp import memory
+from fastdp.kernels import search
 from fastdp.kernels.heap import Heap
 from fastdp.kernels.threads import interruptibly
 from fastdp.solvers import graphs
 from fastdp.solvers.exits import Exits
-from fastdp.solvers.process import Process
 from fastdp.solvers.wavefront import stencils_of, wavefront
 
 _SMALL_COMPONENT = 10_000  # Entries.
-_COMPONENT_SWEEPS = 300
 _TINY = 2000  # Entries. Sweeping these takes less time than choosing a better method.
 _MOST_SEARCHED = 64  # Entries a state; a best-first search costs their square.
 
@@ -27,7 +26,7 @@ def propose(exits: Exits, tol: float, enough: float | None) -> np.ndarray:
     if process.work <= _TINY and process.gamma < 1:
         everything = np.arange(process.n_states, dtype=np.uint32)
         whole = graphs.Components(1, process.new_choice(), everything)
-        _settle(process, whole, 0.0, values)
+        process.settle(whole, 0.0, values)
     elif local and process.width == 1 and len(exits.doors) and exits.best_move <= 0:
         _search(exits, values)
     elif _by_components(exits, tol, enough, values):
@@ -35,7 +34,9 @@ def propose(exits: Exits, tol: float, enough: float | None) -> np.ndarray:
     elif local and len(exits.doors) and (stencils := stencils_of(process)):
         layers = exits.layers
         if exits.best_move <= 0 and not _even(exits, 0.5):
-            layers = _best_first(exits, 1.0 if exits.toll > 0 else process.gamma, values.copy())
+            by_cost = _best_first(exits, 1.0 if exits.toll > 0 else process.gamma, values)
+            np.copyto(values, np.nan, where=process.live)
+            layers = by_cost if len(by_cost.order) == len(layers.order) else layers
         depth = 1 + np.count_nonzero(layers.opens)
         _settle_stranded(exits, values)
         deepest = exits.prize - 8 * depth * exits.toll
@@ -76,13 +77,15 @@ def _search(exits: Exits, values: np.ndarray) -> None:
 def _best_first(exits: Exits, gamma: float, values: np.ndarray) -> graphs.Layers:
     process = exits.process
     count, states = process.n_live, process.n_states
-    heap = Heap(np.empty(count + 1), np.empty(count + 1, np.uint32), np.zeros(states, np.uint32))
+    memory.require(16 * states, "ordering the states by cost")
+    room = 4 * count + 1000  # Bids past this are dropped, which leaves more for the refinement.
+    heap = Heap(np.empty(room), np.empty(room, np.uint32))
     bidders, bids = np.empty(states + search.BATCH, np.uint32), np.empty(states + search.BATCH)
     bidders[: len(exits.doors)] = exits.doors
     order, opens = np.empty(count, np.uint32), np.zeros(count, bool)
     single = process.width == 1 and len(process.tables.probs) == len(process.tables.rewards)
     args: tuple = process.tables, gamma, exits.toll, single, exits.predecessors
-    args += bidders, len(exits.doors), bids, heap, values, order, opens
+    args += bidders, len(exits.doors), bids, np.full(states, np.nan), heap, values, order, opens
     count = interruptibly(search.best_first, args, 10 * process.work)
     process.monitor.backups += 2 * count
     return graphs.Layers(order[:count], opens[:count])
@@ -99,11 +102,5 @@ def _by_components(exits: Exits, tol: float, enough: float | None, values: np.nd
         return False
     deepest = exits.prize - 8 * parts.number * exits.toll if process.gamma == 1 else 0.0
     settled = (enough or exits.residual_for(tol, deepest)) / 100
-    _settle(process, parts, settled, values)
+    process.settle(parts, settled, values)
     return True
-
-
-def _settle(process: Process, parts: graphs.Components, settled: float, values: np.ndarray) -> None:
-    args: tuple = process.tables, process.gamma, process.live, parts.order, parts.labels
-    args += settled, _COMPONENT_SWEEPS, np.empty(process.n_states), values
-    process.monitor.backups += interruptibly(ordered.settle_components, args, 10 * process.work)

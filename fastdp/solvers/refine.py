@@ -50,7 +50,8 @@ def refine(
     in exact policy iteration. Gives up when that gains nothing.
     """
     process, evaluator = exits.process, evaluator or Evaluator()
-    reduction, least, idle = _LOOSE, np.inf, 0
+    # Where moves are all but free, a loose evaluation lures the policy into dawdling.
+    reduction, least, idle = _LOOSE if enough is None else _TIGHT, np.inf, 0
     chain, evaluated = None, None
     # Among hundreds of actions neighbours tend to be alike, so early rounds only sample them.
     actions = process.mean_actions
