@@ -12,7 +12,7 @@ from fastdp.files import PathLike
 from fastdp.kernels.bellman import EPSILON
 from fastdp.model.csr import vector
 from fastdp.solvers.monitor import Progress
-from fastdp.solvers.problem import Problem, Proof, real_number, whole_number
+from fastdp.solvers.problem import Problem, Proof, function, real_number, whole_number
 from fastdp.solvers.process import Change, Process
 from fastdp.solvers.result import Result, Status
 
@@ -47,6 +47,14 @@ class Controls(TypedDict, total=False):
     checkpoint: PathLike | None
 
 
+def steers_sweeps(controls: Controls) -> bool:
+    """Whether any option is set that only a run of sweeps can obey."""
+    idle = {"threads", "progress", "checkpoint"}
+    idle |= {name for name in ("track_policy", "confirm_sweeps") if not controls.get(name)}
+    idle |= {name for name in Controls.__optional_keys__ if controls.get(name) is None}
+    return not controls.keys() <= idle
+
+
 class Floor:
     """Tells when sweeps have stopped gaining, because their changes are all rounding."""
 
@@ -77,7 +85,10 @@ class Run:
             for name, rule in (("theta", controls.get("theta")), ("span", controls.get("span")))
         )
         self._stable, self._cap = controls.get("stable_sweeps"), controls.get("max_iterations")
-        self._confirm, self._callback = controls.get("confirm_sweeps", 0), controls.get("callback")
+        self._confirm, self._callback = (
+            controls.get("confirm_sweeps") or 0,
+            controls.get("callback"),
+        )
         whole_number("stable_sweeps", self._stable, 1)
         whole_number("max_iterations", self._cap, 1)
         whole_number("confirm_sweeps", self._confirm, 0)
@@ -88,6 +99,8 @@ class Run:
             (controls.get("track_policy"), self._stable, self._confirm, self._callback is not None)
         )
         self._record = controls.get("record")
+        function("record", self._record)
+        function("callback", self._callback)
         self._order = self._sweep_order(controls.get("order"))
         self.values = self._initial_values(controls.get("initial_values"))
         self._spare: np.ndarray | None = None

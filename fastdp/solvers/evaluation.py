@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastdp.model import MDP
-from fastdp.solvers.controls import Controls, Run
+from fastdp.solvers.controls import Controls, Run, steers_sweeps
 from fastdp.solvers.policies import chain_of
 from fastdp.solvers.problem import Problem, process_of, whole_number
 from fastdp.solvers.result import Result, Status
@@ -33,10 +33,7 @@ def evaluate_policy(
     given = process_of(mdp, gamma, controls.get("threads"), controls.get("progress"))
     chain, own = chain_of(mdp, given, policy)
     problem = Problem("evaluate_policy", mdp, chain, tol, controls.get("checkpoint"), own)
-    steering = {name for name, value in controls.items() if value is not None}
-    if not (
-        sweeps or by_sweeps or not in_place or steering - {"threads", "progress", "checkpoint"}
-    ):
+    if not (sweeps or by_sweeps or not in_place or steers_sweeps(controls)):
         return fastest(problem)
     run = Run(problem, controls, sweeps)
     while not run.stops(run.sweep(run.process, in_place)):

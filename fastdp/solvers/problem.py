@@ -40,12 +40,18 @@ def real_number(name: str, number: float, most: float = np.inf) -> float:
     return float(number)
 
 
+def function(name: str, given: object) -> None:
+    if given is not None and not callable(given):
+        raise TypeError(f"{name} must be a function, not {given!r}")
+
+
 def process_of(
     mdp: MDP, gamma: float, threads: int | None = None, progress: Progress | None = None
 ) -> Process:
     if not isinstance(mdp, MDP):
         raise TypeError(f"expected a fastdp.MDP, not {type(mdp).__name__}")
     whole_number("threads", threads, 1)
+    function("progress", progress)
     memory.require(_BYTES_A_STATE * mdp.n_states, f"solving {mdp.n_states:,} states")
     gamma, threads = real_number("gamma", gamma, 1), threads or default_threads()
     return Process(mdp._tables, mdp._live, gamma, threads, Monitor(progress))
