@@ -152,6 +152,8 @@ def hard_shapes_agree_with_one_process():
         models.garnet(2000, 4, 5, 0.999999, 0),
         models.queue(25, 0.999),
         models.savings(40, 0.96),
+        models.savings(150, 0.96),
+        models.queue(25, 0.999999),
         models.chain(20, 30, 1.0, 0),
         grids.walk(field, 2 / 3, 1.0),
         grids.walk(field, 0.2, 1.0, wind=0.4),
@@ -179,10 +181,10 @@ def mazes_agree_with_one_process():
                 MazeBlock.load(saved(maze, "maze.npz")) if seed % 4 else MazeBlock.from_maze(maze)
             )
             assert (block.shape, block.start, block.n_free) == (maze.shape, maze.start, maze.n_free)
-            assert block.count_cut_off() == maze.cut_off().sum()
             if result := solved_unless_refused(block, gamma):
                 assert_agrees(result, maze.to_mdp())
-                arrival = block._walk(result._policy)
+                assert result.count_cut_off() == maze.cut_off().sum()
+                arrival = result.arrival()
                 if whole := result.gather():
                     route = maze.route(whole[1])
                     assert (arrival and arrival[:2]) == (

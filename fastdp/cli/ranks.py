@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
-import numpy as np
-
 from fastdp import archive
 from fastdp.cli import inputs, options, summary, terminal
 from fastdp.model import MDP, is_transitions_csv
@@ -61,13 +59,9 @@ def _maze(args: argparse.Namespace) -> BlockResult:
     value = arrival = None
     if block.start is not None:
         value = result.value(block.start[0] * block.shape[1] + block.start[1])
-        arrival = block._walk(result._policy)
-    if result.gamma == 1:
-        cut_off = block._halo.team.total(int(np.count_nonzero(result.values == -np.inf)))
-    else:
-        cut_off = block.count_cut_off()
+        arrival = result.arrival()
     options.state_assumptions(block, args)
-    summary.of_walk(block, result, value, arrival, cut_off, args.json)
+    summary.of_walk(block, result, value, arrival, result.count_cut_off(), args.json)
     if summary.has_pictures(block, args.json) and (whole := result.gather()):
         summary.pictures(options.load_maze(args), *whole)
     return result

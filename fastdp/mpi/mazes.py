@@ -85,8 +85,7 @@ class MazeBlock(Block):
             layout = replace(maze, tiles=maze.tiles[bands.held], fences=fences, start=None)
             return bands.compiled(layout.replace(**rules), maze.start)
 
-    def count_cut_off(self) -> int:
-        """The number of floor cells, in the whole maze, from which no exit can be reached."""
+    def _count_cut_off(self) -> int:
         with self._halo.team.together() as team:
             process = BlockProcess.of(process_of(self._mdp, 1.0, 1), self._halo)
             stranded = BlockExits(process).stranded() | ~process.live
@@ -95,7 +94,8 @@ class MazeBlock(Block):
 
     def _walk(self, policy: np.ndarray) -> walks.Arrival | None:
         """Where a policy leads from the start without slips. The walk passes from rank to rank."""
-        assert self.start is not None
+        if self.start is None:
+            raise ModelError("the maze has no start: give one with start=")
         halo, kinds, cols = self._halo, self._layout.kinds.ravel(), self.shape[1]
         allowed = open_moves(self._layout, self.rules.moves).ravel() * (kinds == FLOOR)
         steps, trail = offsets(cols), np.empty(1 << 16, np.int32)

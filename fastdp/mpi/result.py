@@ -14,6 +14,7 @@ from fastdp import memory
 from fastdp.files import PathLike, replacing
 from fastdp.maze.formats import answers
 from fastdp.maze.layout import blocks
+from fastdp.maze.walks import Arrival
 from fastdp.model import policy_csv
 from fastdp.mpi.block import Block
 from fastdp.mpi.mazes import MazeBlock
@@ -66,6 +67,23 @@ class BlockResult:
             owner = int(halo.stripes.owner(np.array(number)))
             own = float(self._values[halo.local(np.array(number))]) if owner == team.rank else None
             return team.share(own)[owner]
+
+    def arrival(self) -> Arrival | None:
+        """In a maze, how the route from the start ends, as (moves, cell, kind); None if never."""
+        return self._maze._walk(self._policy)
+
+    def count_cut_off(self) -> int:
+        """In a maze, the number of floor cells from which no exit can be reached."""
+        if self.gamma < 1:
+            return self._maze._count_cut_off()
+        with self._maze._halo.team.together() as team:
+            return team.total(int(np.count_nonzero(self._values == -np.inf)))
+
+    @property
+    def _maze(self) -> MazeBlock:
+        if not isinstance(self.block, MazeBlock):
+            raise TypeError("this is the result of a model, not of a maze")
+        return self.block
 
     def gather(self) -> tuple[np.ndarray, np.ndarray] | None:
         """The values and the policy of the whole model on rank 0, and None on the others."""
