@@ -206,4 +206,9 @@ def test_the_main_job_imports_no_heavy_library_and_prints_in_any_locale():
     code = "import sys; main(['solve', 'small.txt', '--slip', '.2']); print(*sys.modules)"
     words = in_new_process(code, EXAMPLES, PYTHONIOENCODING="ascii").stdout.decode().split()
     assert "→" in words
-    assert not {"PIL", "matplotlib", "scipy.sparse", "scipy.ndimage"} & set(words)
+    assert not {"PIL", "matplotlib", "scipy.spatial", "scipy.ndimage"} & set(words)
+    # Numba loads scipy.linalg, and older releases of that load scipy.sparse.
+    code = "import sys, scipy.linalg; print(*sys.modules)"
+    assert "scipy.sparse" not in set(words) - set(
+        in_new_process(code, EXAMPLES).stdout.decode().split()
+    )

@@ -9,8 +9,9 @@ import os
 from collections.abc import Callable
 from concurrent import futures
 from contextlib import suppress
+from contextvars import copy_context
 from functools import cache
-from threading import Thread
+from threading import Thread, current_thread
 from typing import Any
 
 _SMALLEST_PIECE = 150_000  # Entries: waking a thread costs as much as reading this many.
@@ -47,6 +48,7 @@ def over_range(
     """Call `kernel(*args, start, stop)` for each piece of `range(count)`; list the results."""
     if work < 2 * _SMALLEST_PIECE:
         return [kernel(*args, 0, count)]
+    _stop_if_abandoned()
     spans = pieces(count, work)
     results: list = [None] * len(spans)
     waiting = list(enumerate(spans))[::-1]
@@ -73,12 +75,25 @@ def over_range(
     return results
 
 
+class _Errand(Thread):
+    abandoned = False
+
+
+def _stop_if_abandoned() -> None:
+    if isinstance(thread := current_thread(), _Errand) and thread.abandoned:
+        raise KeyboardInterrupt
+
+
 def interruptibly(call: Callable[..., Any], args: tuple, work: int) -> Any:
     """Return `call(*args)`, for a call that cannot be cut into pieces.
 
-    A long one runs in a thread of its own. Ctrl-C abandons it, and it ends by itself.
+    A long one runs in a thread of its own. Ctrl-C abandons it, and it ends by itself, at the
+    latest when it next hands a long job to this module.
     """
     if work < _LARGEST_PIECE:
+        return call(*args)
+    if isinstance(current_thread(), _Errand):
+        _stop_if_abandoned()
         return call(*args)
     outcome: futures.Future = futures.Future()
 
@@ -88,11 +103,14 @@ def interruptibly(call: Callable[..., Any], args: tuple, work: int) -> Any:
         except BaseException as error:
             outcome.set_exception(error)
 
-    thread = Thread(target=run, name="fastdp", daemon=True)
+    errand = _Errand(target=copy_context().run, args=(run,), name="fastdp", daemon=True)
     try:
-        thread.start()
+        errand.start()
     except RuntimeError:  # The interpreter is exiting, or the system has no thread to give.
         run()
-    while thread.is_alive():
-        thread.join(0.1)
+    try:
+        while errand.is_alive():
+            errand.join(0.1)
+    finally:
+        errand.abandoned = True
     return outcome.result()

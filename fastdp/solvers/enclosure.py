@@ -8,6 +8,7 @@ dawdle for longer than float64 can count. The second kind starts as the mirror i
 
 import numpy as np
 
+from fastdp import memory
 from fastdp.kernels.ordered import round_up
 from fastdp.kernels.threads import interruptibly
 from fastdp.solvers import graphs
@@ -44,7 +45,9 @@ class Enclosure:
     """
 
     def __init__(self, process: Process, tol: float) -> None:
-        self._process, self._moving = process, _ = _without_self_loops(process)
+        memory.require(80 * process.work, "bounding a model whose moves are free or pay")
+        process, self._moving = interruptibly(_without_self_loops, (process,), 5 * process.work)
+        self._process = process
         self._evaluator = Evaluator()
         self.upper = np.full(process.n_states, np.inf)
         # Steps must be small beside the rewards, or a losing loop would be rounded up for ever.

@@ -22,7 +22,8 @@ class Layers(NamedTuple):
 
 
 def successors(tables: Tables) -> Graph:
-    return Graph(tables.row_ptr.take(tables.state_ptr), tables.targets, tables.patterns)
+    pointers = interruptibly(tables.row_ptr.take, (tables.state_ptr,), len(tables.state_ptr))
+    return Graph(pointers, tables.targets, tables.patterns)
 
 
 def predecessors(tables: Tables) -> Graph:

@@ -43,7 +43,8 @@ class Evaluator:
             scale = np.abs(x).max()
             if not 0 < scale < np.inf:
                 return 0.0
-            x = self._solve(chain, x / scale, values, reduction) * scale
+            args = chain, x / scale, values, reduction
+            x = interruptibly(self._solve, args, 10 * chain.work) * scale
         total = float(x.sum())
         if not abs(total) < np.inf:
             return np.nan
@@ -148,7 +149,7 @@ def _krylov(
     for goal in (reduction, reduction * 1e-5):
         solution = b[order]
         args = factors, goal, patience, np.zeros((7, size)), solution
-        steps, achieved = interruptibly(linear.bicgstab, args, 20 * entries)
+        steps, achieved = interruptibly(linear.bicgstab, args, patience * entries // 10)
         chain.monitor.backups += (2 * steps + 1) * size
         if not achieved <= max(goal, 1e-3):
             break
