@@ -122,7 +122,7 @@ class BlockExits(Exits):
         interruptibly(kernels.steer, (*args, 0, choice), 4 * process.work)
         waiting = marks[halo.incoming] != REACHED
         while True:
-            news = np.flatnonzero((halo.fetch(marks) == REACHED) & waiting)
+            news = np.flatnonzero((halo.refresh(marks)[halo.incoming] == REACHED) & waiting)
             if not process.largest(len(news)):
                 return
             if len(news):

@@ -5,13 +5,15 @@ numbers them all from 0, in the order that they have in the whole model.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from fastdp.model.patterns import ranges
-from fastdp.mpi.team import Team
+from fastdp.mpi.team import Team, mpi
 
 _MOST_TURNS = 8
+_LONG_RUN = 2000  # States that take as long to pack as a message takes to start.
 _THINNEST = 64  # Times the reach of a move. Thinner stripes would be mostly border.
 
 
@@ -82,7 +84,8 @@ class Halo:
         with team.talking() as comm:
             comm.Alltoallv([wanted, self.received], [asked, self.sent])
         self.incoming, self.outgoing = self.local(wanted), self.local(asked)
-        self._counts = self.sent.tolist(), self.received.tolist()
+        self._sends = self._parcels(asked, self.sent)
+        self._receives = self._parcels(wanted, self.received)
         firsts = self.local(stripes.starts).tolist()
         self.spans = [  # This rank's stripes, by its own numbers.
             slice(first, first + stop - start)
@@ -102,15 +105,29 @@ class Halo:
             passed += span.stop - span.start if span.stop <= state else 0
         return int(self.ghosts[state - passed])
 
-    def fetch(self, array: np.ndarray) -> np.ndarray:
-        """What the owners of the ghosts `incoming` have for them in their own `array`."""
-        outbox, inbox = array.take(self.outgoing), np.empty(len(self.incoming), array.dtype)
-        with self.team.talking() as comm:
-            comm.Alltoallv([outbox, self._counts[0]], [inbox, self._counts[1]])
-        self.team.rounds += 1
-        self.team.bytes_sent += outbox.nbytes
-        return inbox
+    def _parcels(self, states: np.ndarray, counts: np.ndarray) -> list[tuple[int, Any]]:
+        """Each message's rank and places. A few long runs go as they lie, with no packing."""
+        parcels: list[tuple[int, Any]] = []
+        ends = counts.cumsum()
+        for rank in counts.nonzero()[0].tolist():
+            theirs = states[ends[rank] - counts[rank] : ends[rank]]
+            cuts, places = np.flatnonzero(np.diff(theirs) > 1) + 1, self.local(theirs)
+            if _LONG_RUN * len(cuts) < len(places):
+                parcels += [(rank, slice(run[0], run[-1] + 1)) for run in np.split(places, cuts)]
+            else:
+                parcels.append((rank, places))
+        return parcels
 
     def refresh(self, array: np.ndarray) -> np.ndarray:
-        array[self.incoming] = self.fetch(array)
+        """Give each ghost in `array` what its owner has."""
+        outbox = [(array[places], rank) for rank, places in self._sends]
+        inbox = [(array[places], rank) for rank, places in self._receives]
+        with self.team.talking() as comm:
+            requests = [comm.Irecv(*each) for each in inbox]
+            mpi().Request.Waitall(requests + [comm.Isend(*each) for each in outbox])
+        for (_, places), (parcel, _) in zip(self._receives, inbox, strict=True):
+            if not isinstance(places, slice):
+                array[places] = parcel
+        self.team.rounds += 1
+        self.team.bytes_sent += array.itemsize * len(self.outgoing)
         return array
