@@ -236,7 +236,7 @@ def a_rank_holds_only_its_states_and_their_border():
     block = MazeBlock.load(saved(Maze.generate(1025, 33), "maze.npz"))
     own = sum(map(len, block.stripes))
     assert WORLD.allreduce(own) == block.n_states and own < 1.01 * block.n_states / WORLD.size
-    assert block._mdp.n_states == own + block.n_ghosts < 1.04 * own
+    assert block._mdp.n_states == own + block.n_ghosts < 1.06 * own
 
 
 @check

@@ -11,6 +11,7 @@ import numpy as np
 from fastdp.kernels.bellman import EPSILON
 from fastdp.kernels.graph import Graph
 from fastdp.kernels.jit import inline, kernel
+from fastdp.kernels.lanes import prefetch
 from fastdp.kernels.stencils import Stencils
 from fastdp.kernels.tables import Index, span, target
 from fastdp.kernels.wavefront import BACKUPS, HEAD, LAG, TAIL, advance
@@ -131,6 +132,9 @@ def step(
             cursor[DOORS] += 1
         if count > head > 0:
             front.opens[head] = True
+        for position in range(np.uint64(head), np.uint64(count)):  # For the next layer's search.
+            first = span(predecessors.pointers, predecessors.patterns, front.order[position])[0]
+            prefetch(predecessors.targets, first)
         cursor[LAYER] = head
         cursor[CLOCK] += 1
         earliest = min(earliest, cursor[TAIL])

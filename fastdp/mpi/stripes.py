@@ -14,7 +14,7 @@ from fastdp.mpi.team import Team, mpi
 
 _MOST_TURNS = 8
 _LONG_RUN = 2000  # States that take as long to pack as a message takes to start.
-_THINNEST = 64  # Times the reach of a move. Thinner stripes would be mostly border.
+_THINNEST = 40  # Times the reach of a move. Thinner stripes would be mostly border.
 
 
 def stripe_count(states: int, reach: int | None, ranks: int) -> int:

@@ -32,7 +32,10 @@ def wavefront(exits: BlockExits, tol: float) -> np.ndarray | None:
     values = np.zeros(process.n_states)
     np.copyto(values, np.nan, where=process.census.acting)
     front, mail = _front(exits), _Mail(process.halo)
-    cursor, args = front.cursor, (stencils, exits.predecessors, front, mail.post, process.gamma, values)
+    cursor, args = (
+        front.cursor,
+        (stencils, exits.predecessors, front, mail.post, process.gamma, values),
+    )
     go_on = compiled_for(step, *args, 0.0, 0, 0)
     steps, admitted, layers, hurried = 0, 0, 1, False
     while True:
@@ -46,7 +49,9 @@ def wavefront(exits: BlockExits, tol: float) -> np.ndarray | None:
                 backups = go_on(*given)
                 mail.swap()
         steps, before = steps + layers * _ROUNDS_A_MEETING, admitted
-        admitted, total, busy = team.total(np.array([cursor[HEAD], cursor[BACKUPS], backups])).tolist()
+        admitted, total, busy = team.total(
+            np.array([cursor[HEAD], cursor[BACKUPS], backups])
+        ).tolist()
         process.monitor.report("wavefront: {:.0%} of the states reached", admitted / process.n_live)
         if not busy or (hurried and admitted == before):
             if cursor[CLOCK] >= _NEVER or admitted == process.n_live:
