@@ -55,6 +55,40 @@ def settle_components(
 
 
 @kernel
+def spread_gains(
+    tables: Tables,
+    gamma: float,
+    predecessors: Graph,
+    least: float,
+    budget: int,
+    resting: np.ndarray,
+    queue: np.ndarray,
+    values: np.ndarray,
+) -> int:
+    """Raise the states in the ring `queue`, and requeue those behind any that gains over `least`.
+
+    The ring starts full, and `resting` all false. Returns the number of backups, at most `budget`.
+    """
+    head = tail = backups = 0
+    waiting = len(queue)
+    while waiting and backups < budget:
+        state = queue[head]
+        head = head + 1 if head + 1 < len(queue) else 0
+        resting[state], waiting, backups = True, waiting - 1, backups + 1
+        old, values[state] = values[state], np.nan
+        new = best_known(tables, gamma, state, values)
+        values[state] = new if new > old + least else old
+        if new > old + least:
+            first, last, base = span(predecessors.pointers, predecessors.patterns, state)
+            for edge in range(first, last):
+                source = target(predecessors.targets, edge, base)
+                if resting[source]:
+                    resting[source], queue[tail], waiting = False, source, waiting + 1
+                    tail = tail + 1 if tail + 1 < len(queue) else 0
+    return backups
+
+
+@kernel
 def round_up(
     tables: Tables,
     predecessors: Graph,

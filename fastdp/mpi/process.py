@@ -111,6 +111,9 @@ class BlockExits(Exits):
         self._nearby.toll = self.toll
         return self._nearby.appraisal
 
+    def spread(self, values: np.ndarray, least: float) -> None:
+        """Left to the rounds of policy iteration: a gain would have to chase across ranks."""
+
     def steer(
         self, values: np.ndarray, margin: float, marks: np.ndarray, choice: np.ndarray
     ) -> None:

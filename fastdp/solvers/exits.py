@@ -6,11 +6,13 @@ import numpy as np
 
 from fastdp.kernels import exits as kernels
 from fastdp.kernels.graph import Graph
+from fastdp.kernels.ordered import spread_gains
 from fastdp.kernels.threads import interruptibly, over_range
 from fastdp.solvers import graphs
 from fastdp.solvers.process import Check, Process
 
 RELATIVE_FLOOR = 1e-6  # A stop at float64's floor counts as converged below this relative bound.
+_SPREAD = 100  # Backups a state.
 _FARSIGHTED = 0.9999  # Above this γ, episodes tend to end long before the discount tells.
 
 
@@ -119,6 +121,14 @@ class Exits:
             choice,
         )
         interruptibly(kernels.steer, args, 4 * process.work)
+
+    def spread(self, values: np.ndarray, least: float) -> None:
+        """Pass each gain of more than `least` back from state to state, for a while."""
+        process = self.process
+        queue, budget = process.live.nonzero()[0].astype(np.uint32), _SPREAD * process.n_live
+        args: tuple = process.tables, process.gamma, self.predecessors, least, budget
+        args += np.zeros(process.n_states, bool), queue, values
+        process.monitor.backups += interruptibly(spread_gains, args, _SPREAD * process.work)
 
     def arriving_choice(self) -> np.ndarray:
         """A policy that heads straight for the exits, and arrives if every state can."""

@@ -14,6 +14,7 @@ from fastdp.solvers.process import Check, Process
 _LOOSE, _TIGHT = 0.1, 1e-9  # How far one evaluation cuts the residual.
 _IDLE_ROUNDS = 3
 _MANY_ACTIONS = 64
+_SLOW_ROUNDS = 8
 
 
 def finished(exits: Exits, check: Check, tol: float, enough: float | None = None) -> bool:
@@ -52,7 +53,7 @@ def refine(
     process, evaluator = exits.process, evaluator or Evaluator()
     # Where moves are all but free, a loose evaluation lures the policy into dawdling.
     reduction, least, idle = _LOOSE if enough is None else _TIGHT, np.inf, 0
-    chain, evaluated = None, None
+    chain, evaluated, rounds = None, None, 0
     # Among hundreds of actions neighbours tend to be alike, so early rounds only sample them.
     actions = process.mean_actions
     stride = isqrt(actions // 3) if actions >= _MANY_ACTIONS and process.gamma < 1 else 1
@@ -71,6 +72,9 @@ def refine(
         if evaluator.mixes_fast and actions >= 4:  # Sweeps cost far less than rounds.
             asked /= 100
         gain = evaluator.correct(chain, values, min(max(asked, useful, _TIGHT), 0.1))
+        rounds += 1
+        if rounds > _SLOW_ROUNDS and _creeps(process, check):
+            exits.spread(values, 1e-7 * check.residual + check.floor)
         check = process.improve(values, choice, 0.0, ceilings=ceilings, stride=stride)
         if stride > 1 and (check.changed < process.n_live / 100 or not gain > 0):
             stride, changed = 1, check.changed
@@ -90,6 +94,12 @@ def refine(
         elif not gain > 0:
             reduction = max(reduction / 4, _TIGHT)
     return check
+
+
+def _creeps(process: Process, check: Check) -> bool:
+    """Whether real gains reach only a few more states each round, as along a corridor."""
+    few = 0 < check.changed < process.n_live / 20
+    return few and process.has_exits and check.residual > 1e6 * check.floor
 
 
 def evaluate(chain: Process, values: np.ndarray, tol: float, evaluator: Evaluator) -> float:
