@@ -16,8 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEST_COMMAND = 'python -m pip install ".[test]" && python -m pytest'
 OPTIONAL = "PIL bettermdptools dask distributed gymnasium matplotlib mpi4py quantecon".split()  # noqa: SIM905
 # What a failure says when an optional package is all that it lacks.
-LACKING = re.compile(r"No module named '(\w+)|\[(plot|mpi)\]|(mpiexec): (?:command )?not found")
-EXTRAS = {"plot": "matplotlib", "mpi": "mpi4py"}
+LACKING = re.compile(r"No module named '(\w+)|pip install (\w+)|(mpiexec): (?:command )?not found")
 
 
 def blocks(page):
@@ -45,7 +44,7 @@ def program(page):
 def absent(name):
     if name == "mpiexec":
         return shutil.which(name, path=search_path()) is None
-    name = EXTRAS.get(name, name)
+    name = "PIL" if name == "pillow" else name
     return name in OPTIONAL and find_spec(name) is None
 
 

@@ -5,9 +5,11 @@ import sys
 
 import pytest
 from maze_helpers import EXAMPLES, public
-from PIL import Image
 
 from fastdp.cli import main
+
+pytest.importorskip("matplotlib")
+Image = pytest.importorskip("PIL.Image")
 
 MACHINE = """state,action,next_state,probability,reward
 new,use,new,0.5,1

@@ -4,12 +4,14 @@ import sys
 import numpy as np
 import pytest
 from maze_helpers import EXAMPLES
-from PIL import Image, ImageSequence
 
 import fastdp
 from fastdp import Maze, ModelError, lab
 from fastdp.lab.comparison import CURVE
 from fastdp.maze.canvas import Canvas
+
+pytest.importorskip("matplotlib")
+Image, ImageSequence = pytest.importorskip("PIL.Image"), pytest.importorskip("PIL.ImageSequence")
 
 ROUTE, WALL, WAITING, CUT_OFF = (255, 46, 99), (20, 23, 38), (233, 235, 240), (139, 143, 156)
 

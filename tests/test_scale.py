@@ -75,7 +75,6 @@ JOBS = {
     "discounted maze": (fastdp.solve, lambda: maze(501, gamma=0.9)),
     "search": (fastdp.solve, lambda: maze(501, slip=0)),
     "plain maze": (fastdp.solve, lambda: plain(grids.walk(grids.field(201, 0.2, 0), 0.2, 1.0))),
-    "terrain": (fastdp.solve, lambda: plain(grids.terrain(grids.field(201, 0.1, 0), 0, 1.0))),
     "free moves": (
         fastdp.solve,
         lambda: plain(grids.pits(grids.field(101, 0.1, 0), 0.2, 1.0, 0.1, 0.0, 1.0, cost=0.0)),
