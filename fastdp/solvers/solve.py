@@ -4,6 +4,7 @@ import numpy as np
 
 from fastdp.files import PathLike
 from fastdp.model import MDP
+from fastdp.solvers.absorbing import optimise_toward_absorbing
 from fastdp.solvers.monitor import Progress
 from fastdp.solvers.optimise import optimise
 from fastdp.solvers.problem import Problem, Proof, process_of
@@ -40,7 +41,9 @@ def fastest(problem: Problem) -> Result:
 def _optimum(problem: Problem) -> tuple[np.ndarray, np.ndarray, Proof]:
     process = problem.process
     if process.gamma < 1 or problem.exits.toll > 0:
-        values, choice, check = optimise(problem.exits, problem.tol)
+        discounted = process.gamma < 1 and problem.method == "solve"
+        found = optimise_toward_absorbing(problem.exits, problem.tol) if discounted else None
+        values, choice, check = found or optimise(problem.exits, problem.tol)
         proof = problem.prove(values, check)
         if proof.enclosure is None:
             return values, choice, proof

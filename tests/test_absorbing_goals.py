@@ -1,0 +1,30 @@
+"""A goal that pays for ever is solved like one that ends the episode."""
+
+import numpy as np
+import pytest
+
+import fastdp
+
+
+def corridor(length, slip):
+    """Action 0 goes left and action 1 right. The last state stays, paying 0.5 or 1."""
+    states = np.arange(length)
+    ahead = np.stack([np.maximum(states - 1, 0), states + 1], axis=1)
+    ahead[-1] = length - 1
+    targets = np.stack([ahead, np.c_[states, states]], axis=2).ravel()
+    rewards = np.zeros(2 * length)
+    rewards[-2:] = 0.5, 1
+    pointers = np.arange(0, 2 * length + 1, 2), np.arange(0, 4 * length + 1, 2)
+    return fastdp.MDP.from_csr(*pointers, targets, np.tile([1 - slip, slip], 2 * length), rewards)
+
+
+@pytest.mark.parametrize("slip", [0.0, 0.2])
+@pytest.mark.parametrize("gamma", [0.5, 0.999])
+def test_every_state_heads_for_the_goal(slip, gamma):
+    result = fastdp.solve(corridor(5000, slip), gamma)
+    step = gamma * (1 - slip) / (1 - gamma * slip)
+    exact = step ** np.arange(5000.0)[::-1] / (1 - gamma)
+    assert result.error_bound <= 1e-6
+    assert np.abs(result.values - exact).max() <= result.error_bound + 1e-9
+    assert (result.policy == 1).all()
+    assert result.sweeps < 50
