@@ -1,6 +1,7 @@
 """A fast solver for finite Markov decision processes, with proven error bounds."""
 
 # ruff: noqa: F403, F405
+import concurrent.futures.thread  # noqa: F401  (SciPy needs it, and it cannot load once main ends.)
 from importlib import import_module
 from typing import TYPE_CHECKING
 

@@ -224,6 +224,7 @@ def test_bad_settings_are_refused_before_any_run(path, bad):
 
 
 def test_the_scaling_plot_shows_medians(path):
+    pytest.importorskip("matplotlib")
     made = lab.run_grid(path, [7, 11], slips=[0, 0.2], seeds=range(3), executor=Inline())
     _, slippery = lab.plot_scaling(path).axes
     times = [sorted(r["seconds"] for r in made if r["slip"] and r["size"] == n) for n in (7, 11)]

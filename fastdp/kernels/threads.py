@@ -7,7 +7,7 @@ the pieces do not depend on the thread count, so neither does any result.
 
 import os
 from collections.abc import Callable
-from concurrent import futures
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
 from functools import cache
@@ -27,8 +27,8 @@ def default_threads() -> int:
 
 
 @cache
-def _pool() -> futures.Executor:
-    return futures.ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fastdp")
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fastdp")
 
 
 if hasattr(os, "register_at_fork"):
@@ -95,7 +95,7 @@ def interruptibly(call: Callable[..., Any], args: tuple, work: int) -> Any:
     if isinstance(current_thread(), _Errand):
         _stop_if_abandoned()
         return call(*args)
-    outcome: futures.Future = futures.Future()
+    outcome: Future = Future()
 
     def run() -> None:
         try:

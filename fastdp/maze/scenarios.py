@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from concurrent import futures
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -67,7 +67,7 @@ def run_scenarios(
         return scenario._replace(length=0.0 - float(values[maze.state(scenario.start)]))
 
     done: list[Scenario] = []
-    pool = futures.ThreadPoolExecutor(min(threads or default_threads(), len(scenarios)))
+    pool = ThreadPoolExecutor(min(threads or default_threads(), len(scenarios)))
     try:
         for scenario in pool.map(solved, scenarios):
             done.append(scenario)
