@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,9 @@ import pytest
 import fastdp
 from fastdp import Maze
 from fastdp.cli import main
+from fastdp.model.csr import csr_rows
+from fastdp.mpi import cutting
+from fastdp.mpi.stripes import Stripes
 
 ROOT = Path(__file__).parent.parent
 MPIEXEC = shutil.which("mpiexec", path=f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}")
@@ -117,6 +121,16 @@ def test_ctrl_c_ends_every_rank():
     assert job.stdout.readline().startswith("solving")
     job.send_signal(signal.SIGINT)
     assert "KeyboardInterrupt" in job.communicate()[1]
+
+
+def test_a_block_can_lie_past_2_to_the_32():
+    first, far = 2**33, 2**34 + 5
+    stripes = Stripes(SimpleNamespace(rank=1, size=3), np.array([0, first, first + 2, 2**35]))
+    rows = csr_rows([0, 1, 2], [0, 2, 4], [7, first + 1, first, far], [0.5] * 4, [1, 2], None, None)
+    rows, ghosts = cutting.own_rows(rows, stripes)
+    assert (ghosts.tolist(), stripes.owner(ghosts).tolist()) == ([7, far], [0, 2])
+    assert rows.next_states.tolist() == [0, 2, 1, 3]
+    assert rows.terminal.tolist() == [True, False, False, True]
 
 
 def test_without_mpi4py_the_command_says_what_to_install(monkeypatch, capsys):

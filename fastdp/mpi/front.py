@@ -18,27 +18,29 @@ from fastdp.kernels.wavefront import BACKUPS, HEAD, LAG, TAIL, advance
 
 # The cursor goes on with the start of the last layer, and counts of layers, doors and links.
 LAYER, CLOCK, DOORS, LINKS = range(BACKUPS + 1, BACKUPS + 5)
-BORDER = 2**32 - 1
+INNER, BORDER, ADMITTED = range(3)
 
 
 class Front(NamedTuple):
     order: np.ndarray
     opens: np.ndarray
-    places: np.ndarray  # 1 + a state's position; until then 0, or BORDER if other ranks read it.
+    marks: np.ndarray  # A state is INNER, or BORDER if it has links, until it is ADMITTED.
     doors: np.ndarray
     due: np.ndarray  # The layer at which each door opens, if the front has not come by; rising.
     cursor: np.ndarray
 
 
 class Post(NamedTuple):
-    """A link is a state of this rank and a peer that reads it."""
+    """A link joins a state of this rank to a peer that reads it, or to a ghost that it reads."""
 
     states: np.ndarray  # Of each link; rising.
-    addresses: np.ndarray  # Of each link: where its peer's message starts, and its place there.
+    # Of each link: where its peer's message starts and its place there, or -1 and its ghost.
+    addresses: np.ndarray
     told: np.ndarray  # What each link last sent.
-    opened: np.ndarray  # The links of admitted states, in order.
+    opened: np.ndarray  # In order, each admitted link to a peer, and the position of its state.
     peers: np.ndarray  # Of each: the start of its message out and in, and of its ghosts.
     ghosts: np.ndarray
+    readers: np.ndarray  # Of each ghost, the first position that reads it.
     outbox: np.ndarray
     inbox: np.ndarray
 
@@ -46,18 +48,23 @@ class Post(NamedTuple):
 @inline
 def _admit(front: Front, post: Post, state: Index, count: int) -> int:
     """Put `state` after the first `count` in the order, if it is new. Returns the new count."""
-    if 0 < front.places[state] < BORDER:
+    if front.marks[state] == ADMITTED:
         return count
-    if front.places[state] == BORDER:
+    if front.marks[state] == BORDER:
         link, beyond = 0, len(post.states)
         while link < beyond:
             middle = (link + beyond) // 2
             link, beyond = (middle + 1, beyond) if post.states[middle] < state else (link, middle)
         while link < len(post.states) and post.states[link] == state:
-            post.opened[front.cursor[LINKS]] = link
-            front.cursor[LINKS] += 1
+            if post.addresses[link, 0] < 0:
+                ghost = post.addresses[link, 1]
+                post.readers[ghost] = min(post.readers[ghost], count)
+            else:
+                post.opened[front.cursor[LINKS], 0] = link
+                post.opened[front.cursor[LINKS], 1] = count
+                front.cursor[LINKS] += 1
             link += 1
-    front.order[count], front.places[state] = state, count + 1
+    front.order[count], front.marks[state] = state, ADMITTED
     return count + 1
 
 
@@ -77,34 +84,30 @@ def _read(predecessors: Graph, front: Front, post: Post, settled: float, values:
     for peer in range(len(post.peers)):
         start = post.peers[peer, 1]
         for at in range(start + 1, start + int(inbox[start]), 2):
-            ghost, value = post.ghosts[post.peers[peer, 2] + int(inbox[at])], inbox[at + 1]
-            if not abs(value - values[ghost]) <= settled + EPSILON * abs(value):
-                first, last, base = span(predecessors.pointers, predecessors.patterns, ghost)
-                for edge in range(first, last):
-                    reader = target(predecessors.targets, edge, base)
-                    count = _admit(front, post, reader, count)
-                    if front.places[reader] <= cursor[TAIL]:
-                        cursor[TAIL] = front.places[reader] - 1
-            values[ghost] = value
+            ghost, value = post.peers[peer, 2] + int(inbox[at]), inbox[at + 1]
+            state = post.ghosts[ghost]
+            if values[state] != values[state]:
+                count = _admit_readers(predecessors, front, post, state, count)
+            if not abs(value - values[state]) <= settled + EPSILON * abs(value):
+                cursor[TAIL] = min(cursor[TAIL], post.readers[ghost])
+            values[state] = value
     return count
 
 
 @inline
 def _write(front: Front, post: Post, settled: float, values: np.ndarray, tail: int) -> None:
     """Tell the peers of the values from position `tail` on that have moved."""
-    outbox = post.outbox
+    outbox, place = post.outbox, front.cursor[LINKS] - 1
     for peer in range(len(post.peers)):
         outbox[post.peers[peer, 0]] = 1
-    for place in range(front.cursor[LINKS] - 1, -1, -1):
-        link = post.opened[place]
-        state, start = post.states[link], post.addresses[link, 0]
-        if front.places[state] <= tail:
-            break
-        if not abs(values[state] - post.told[link]) <= settled / 4:
+    while place >= 0 and post.opened[place, 1] >= tail:
+        link = post.opened[place, 0]
+        value, start = values[post.states[link]], post.addresses[link, 0]
+        if not abs(value - post.told[link]) <= settled / 4:
             at = start + int(outbox[start])
-            outbox[at], outbox[at + 1] = post.addresses[link, 1], values[state]
-            post.told[link] = values[state]
+            outbox[at], outbox[at + 1], post.told[link] = post.addresses[link, 1], value, value
             outbox[start] += 2
+        place -= 1
 
 
 @kernel
@@ -119,7 +122,7 @@ def step(
     reach: int,
     layers: int,
 ) -> int:
-    """Go on by `layers`, and return the number of backups. `settled` and `reach` are `advance`'s."""
+    """Go on by `layers`, and count the backups. `settled` and `reach` are as for `advance`."""
     cursor = front.cursor
     count = _read(predecessors, front, post, settled, values)
     before, earliest, lag = cursor[BACKUPS], cursor[TAIL], cursor[LAG]

@@ -5,8 +5,10 @@ import math
 import numpy as np
 
 from fastdp import memory
+from fastdp.kernels.graph import Graph
 from fastdp.kernels.jit import compiled_for
 from fastdp.kernels.wavefront import BACKUPS, HEAD, LAG
+from fastdp.model.patterns import ranges
 from fastdp.mpi.front import BORDER, CLOCK, LINKS, Front, Post, step
 from fastdp.mpi.process import BlockExits
 from fastdp.mpi.stripes import Halo
@@ -31,7 +33,8 @@ def wavefront(exits: BlockExits, tol: float) -> np.ndarray | None:
         return None
     values = np.zeros(process.n_states)
     np.copyto(values, np.nan, where=process.census.acting)
-    front, mail = _front(exits), _Mail(process.halo)
+    mail = _Mail(process.halo, exits.predecessors)
+    front = _front(exits, mail.post)
     cursor, args = (
         front.cursor,
         (stencils, exits.predecessors, front, mail.post, process.gamma, values),
@@ -67,22 +70,35 @@ def wavefront(exits: BlockExits, tol: float) -> np.ndarray | None:
     return values
 
 
-def _front(exits: BlockExits) -> Front:
+def _front(exits: BlockExits, post: Post) -> Front:
     """The front starts at the best doors. One that pays k tolls less opens k layers later."""
     process, worths = exits.process, exits.appraisal[0]
     count = int(np.count_nonzero(process.live))
-    memory.require(5 * count + 4 * process.n_states, "the wavefront")
+    memory.require(5 * count + process.n_states, "the wavefront")
     behind = np.maximum(exits.prize - 2e-9 * abs(exits.prize) - worths, 0)
     due = behind // exits.toll if exits.toll > 0 else np.where(behind > 0, np.inf, 0)
     soonest = np.argsort(due := due.clip(max=_NEVER), kind="stable")
-    places, cursor = np.zeros(process.n_states, np.uint32), np.zeros(LINKS + 1, np.int64)
-    places[process.halo.outgoing], cursor[LAG] = BORDER, 1
+    marks, cursor = np.zeros(process.n_states, np.uint8), np.zeros(LINKS + 1, np.int64)
+    marks[post.states], cursor[LAG] = BORDER, 1
     order, opens = np.empty(count, np.uint32), np.zeros(count, bool)
-    return Front(order, opens, places, exits.doors[soonest], due[soonest], cursor)
+    return Front(order, opens, marks, exits.doors[soonest], due[soonest], cursor)
+
+
+def _readers(predecessors: Graph, ghosts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each move to one of `ghosts`, as the state that it leaves and the ghost's place."""
+    pointers, sources, patterns = predecessors
+    owners = ghosts if patterns is None else patterns[ghosts].astype(np.int64)
+    counts = (pointers[owners + 1] - pointers[owners]).astype(np.int64)
+    memory.require(80 * int(counts.sum()), "the wavefront's borders")
+    read, readers = (
+        np.arange(len(ghosts)).repeat(counts),
+        sources[ranges(pointers[owners], counts)[0]],
+    )
+    return readers if patterns is None else ghosts[read] + readers.view(np.int32), read
 
 
 class _Mail:
-    def __init__(self, halo: Halo) -> None:
+    def __init__(self, halo: Halo, predecessors: Graph) -> None:
         self._team, self._wait = halo.team, mpi().Request.Waitall
         ranks = np.flatnonzero(halo.sent + halo.received)
         sent, received = halo.sent[ranks], halo.received[ranks]
@@ -90,15 +106,19 @@ class _Mail:
             np.append(0, sizes.cumsum())
             for sizes in (1 + 2 * sent, 1 + 2 * received, received, sent)
         )
-        count, rising = len(halo.outgoing), np.argsort(halo.outgoing, kind="stable")
-        addresses = outs[:-1].repeat(sent), np.arange(count) - links[:-1].repeat(sent)
+        to_peers = outs[:-1].repeat(sent), np.arange(len(halo.outgoing)) - links[:-1].repeat(sent)
+        readers, read = _readers(predecessors, halo.incoming)
+        states = np.append(halo.outgoing, readers)
+        addresses = np.append(to_peers, (np.full(len(read), -1), read), axis=1).T
+        rising = np.argsort(states, kind="stable")
         self.post = post = Post(
-            states=halo.outgoing[rising],
-            addresses=np.stack(addresses, axis=1)[rising],
-            told=np.full(count, np.nan),
-            opened=np.empty(count, np.int64),
+            states=states[rising],
+            addresses=np.ascontiguousarray(addresses[rising]),
+            told=np.full(len(states), np.nan),
+            opened=np.empty((len(halo.outgoing), 2), np.int64),
             peers=np.stack([outs, ins, ghosts], axis=1)[:-1],
             ghosts=halo.incoming,
+            readers=np.full(len(halo.incoming), _NEVER),
             outbox=np.zeros(outs[-1]),
             inbox=np.zeros(ins[-1]),
         )
