@@ -21,7 +21,8 @@ from fastdp.solvers.rows import Rows, assemble
 
 _EPISODE = 1e5  # Moves over which the first fine adds up to `tol`.
 _TRIES = 4
-_ROUNDING_SWEEPS = 3000
+_ROUNDING_SWEEPS = 300, 2700
+_QUICK_ROUNDS = 4
 
 
 def _without_self_loops(process: Process) -> tuple[Process, np.ndarray]:
@@ -62,13 +63,13 @@ class Enclosure:
             self.values = estimate.copy()
             evaluate(process.chain(self.choice), self.values, 0.0, self._evaluator)
             if last or (self.values - estimate).max() <= tol / 4:
-                self._bound_above(2 * self.values - estimate + min(tol, fine * _EPISODE) / 8, fine)
+                guess = 2 * self.values - estimate + min(tol, fine * _EPISODE) / 8
+                self._bound_above(guess, fine, tol)
             if last or self.bound(self.values) <= tol / 2:
                 break
             fine, check = fine / 100, process.improve(estimate, self.choice, np.inf)
-        if self.upper.max() == np.inf:  # Ties that mix too slowly to be rounded up.
-            start = self.values.copy(), self.choice.copy()
-            self.upper = self._side(process, self._moving, *start, self._least)
+        if self.upper.max() == np.inf:
+            self._solve_above(tol)
 
     def bound(self, values: np.ndarray, lower: np.ndarray | None = None) -> float:
         below = self.lower if lower is None else lower
@@ -95,29 +96,48 @@ class Enclosure:
         values: np.ndarray,
         choice: np.ndarray,
         nudge: float,
+        rounds: float = np.inf,
     ) -> np.ndarray:
         """Solve on from `values` with `nudge` added to every move, and prove the side it gives."""
         for _ in range(_TRIES):
             nudged = self._nudged(process, moving, nudge)
             check = nudged.improve(values, choice, 0.0)
-            refine(Exits(nudged), values, choice, check, 0.0, self._evaluator, abs(nudge) / 2)
+            enough = abs(nudge) / 2
+            refine(Exits(nudged), values, choice, check, 0.0, self._evaluator, enough, most=rounds)
             proof = process.improve(values, choice, np.inf)
             if proof.high < 0 if nudge > 0 else proof.chosen_low > 0:
                 return values.copy()
             nudge = np.copysign(max(8 * abs(nudge), 2 * proof.floor), nudge)
         return np.full(process.n_states, np.copysign(np.inf, nudge))
 
-    def _bound_above(self, guess: np.ndarray, fine: float) -> None:
+    def _solve_above(self, tol: float, rounds: float = np.inf) -> bool:
+        """Bound above by solving with a tiny bonus on every move; says whether that is enough.
+
+        It suits ties that mix too slowly to be rounded up, but is slow where a policy can dawdle.
+        """
+        start = self.values.copy(), self.choice.copy()
+        upper = self._side(self._process, self._moving, *start, self._least, rounds)
+        np.minimum(self.upper, upper, out=self.upper)
+        below = (self.values - self.lower).max(where=np.isfinite(self.lower), initial=0.0)
+        return bool((self.upper - self.values).max() <= max(tol / 2, 2 * below))
+
+    def _bound_above(self, guess: np.ndarray, fine: float, tol: float) -> None:
         """Raise `guess` in steps of about `fine` until no backup raises it.
 
         Where values tie, this makes them exactly equal, which leaves no rounding to allow for.
         """
         process, step = self._process, 2.0 ** np.ceil(np.log2(fine))
+        if np.diff(process.tables.state_ptr).max() <= 1 and self._solve_above(tol):
+            return  # With no choices there is no dawdling.
         upper = np.where(process.live, np.ceil(guess / step) * step, 0.0)
         order = np.argsort(-upper).astype(np.uint32)
-        args = process.tables, graphs.predecessors(process.tables), order, step, _ROUNDING_SWEEPS
-        dirty = process.live.copy()
-        backups = interruptibly(round_up, (*args, process.live, dirty, upper), 100 * process.work)
-        process.monitor.backups += backups
-        if not dirty.any() and np.isfinite(upper).all():
-            np.minimum(self.upper, upper, out=self.upper)
+        predecessors, dirty = graphs.predecessors(process.tables), process.live.copy()
+        for sweeps in _ROUNDING_SWEEPS:
+            args = process.tables, predecessors, order, step, sweeps, process.live, dirty, upper
+            process.monitor.backups += interruptibly(round_up, args, 100 * process.work)
+            if not dirty.any():
+                if np.isfinite(upper).all():
+                    np.minimum(self.upper, upper, out=self.upper)
+                return
+            if dirty.sum() > 0.8 * process.n_live and self._solve_above(tol, _QUICK_ROUNDS):
+                return

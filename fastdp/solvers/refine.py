@@ -44,11 +44,12 @@ def refine(
     evaluator: Evaluator | None = None,
     enough: float | None = None,
     ceilings: Ceilings | None = None,
+    most: float = np.inf,
 ) -> Check:
     """Improve `values` and `choice`, of which `check` is the last check, until `finished`.
 
     Evaluations are loose while they raise the values, and tighten when they do not, which ends
-    in exact policy iteration. Gives up when that gains nothing.
+    in exact policy iteration. Gives up when that gains nothing, or after `most` rounds.
     """
     process, evaluator = exits.process, evaluator or Evaluator()
     # Where moves are all but free, a loose evaluation lures the policy into dawdling.
@@ -57,7 +58,7 @@ def refine(
     # Among hundreds of actions neighbours tend to be alike, so early rounds only sample them.
     actions = process.mean_actions
     stride = isqrt(actions // 3) if actions >= _MANY_ACTIONS and process.gamma < 1 else 1
-    while idle < _IDLE_ROUNDS:
+    while idle < _IDLE_ROUNDS and rounds < most:
         residual = check.policy_residual
         if (stride == 1 or chain is None) and finished(exits, check, tol, enough):
             break
