@@ -235,7 +235,10 @@ def test_the_scaling_plot_shows_medians(path):
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
 def test_a_stopped_command_leaves_no_worker_and_resumes(path, stop, capsys):
     line = f"grid -o {path} --methods vi-sync --seeds 0-2 --workers 2 --sizes 7".split()
-    with subprocess.Popen([sys.executable, "-m", "fastdp", *line, "1001"]) as command:
+    with subprocess.Popen(
+        [sys.executable, "-m", "fastdp", *line, "1001"],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # `pytest &` ignores it.
+    ) as command:
         try:
             while not path.exists() or path.read_text().count("converged") < 3:
                 assert command.poll() is None

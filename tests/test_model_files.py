@@ -135,7 +135,7 @@ def test_a_full_disk_leaves_the_old_file(tmp_path):
 def test_a_kill_leaves_the_old_file(tmp_path):
     shared().save(path := tmp_path / "model")
     code = (
-        "import os, sys, fastdp; "
+        "import os, sys, fastdp.archive; "
         "fastdp.archive._pieces = lambda array: os.kill(os.getpid(), 9); "
         "fastdp.MDP.from_arrays([[[1]]], [1]).save(sys.argv[1])"
     )
