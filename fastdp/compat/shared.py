@@ -20,6 +20,7 @@ from fastdp import (
 from fastdp.kernels.policies import name_choices
 from fastdp.solvers.controls import Controls
 from fastdp.solvers.exits import Exits
+from fastdp.solvers.policy_iteration import first_choice
 from fastdp.solvers.problem import process_of
 
 
@@ -70,14 +71,9 @@ def synchronous(
 
 
 def first_policy(mdp: MDP, gamma: float, start: np.ndarray) -> np.ndarray:
-    """Greedy for `start`, with ties toward the absorbing states.
-
-    In a maze every action ties at first, and from the lowest ones news of the goal spreads by a
-    few cells an iteration.
-    """
+    """The policy that fastdp's own policy iteration would take first, from the values `start`."""
     process = process_of(mdp, gamma)
-    choice = Exits(process).arriving_choice() if process.has_exits else process.new_choice()
-    process.improve(mdp._inward(start), choice, 0.0)
+    choice = first_choice(Exits(process), mdp._inward(start))
     process.over_states(name_choices, mdp._actions, choice, choice)
     return choice[: mdp.n_states]
 

@@ -45,7 +45,7 @@ def policy_iteration(
     problem = Problem("policy_iteration", mdp, given, tol, controls.get("checkpoint"))
     run, process = Run(problem, controls), problem.process
     if initial_policy is None or run.iterations:  # A resumed run goes on from its values.
-        run.choice = _first_choice(problem.exits, run.values)
+        run.choice = first_choice(problem.exits, run.values)
     else:
         run.choice = problem.lower_choice(choice_of(mdp, given, initial_policy, "initial_policy"))
 
@@ -78,7 +78,7 @@ def policy_iteration(
             return run.result()
 
 
-def _first_choice(exits: Exits, values: np.ndarray) -> np.ndarray:
+def first_choice(exits: Exits, values: np.ndarray) -> np.ndarray:
     """Greedy for `values`, with ties toward the exits. Zeros say nothing where every move costs.
 
     From a policy that stays put, news of an exit would spread by one state an iteration.

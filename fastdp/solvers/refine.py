@@ -11,7 +11,7 @@ from fastdp.solvers.exits import RELATIVE_FLOOR, Exits
 from fastdp.solvers.linear import Evaluator
 from fastdp.solvers.process import Check, Process
 
-_LOOSE, _TIGHT = 0.1, 1e-9  # How far one evaluation cuts the residual.
+_LOOSE, _TIGHT = 0.05, 1e-9  # How far one evaluation cuts the residual.
 _IDLE_ROUNDS = 3
 _MANY_ACTIONS = 64
 _SLOW_ROUNDS = 8
@@ -70,8 +70,6 @@ def refine(
             max((enough or exits.residual_for(tol, check.bottom)) / 4, check.floor / 16) / residual
         )
         asked = _TIGHT if steady else min(reduction, 10 * check.changed / process.n_live)
-        if evaluator.mixes_fast and actions >= 4:  # Sweeps cost far less than rounds.
-            asked /= 100
         gain = evaluator.correct(chain, values, min(max(asked, useful, _TIGHT), 0.1))
         rounds += 1
         if rounds > _SLOW_ROUNDS and _creeps(process, check):
