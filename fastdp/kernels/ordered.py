@@ -67,14 +67,17 @@ def spread_gains(
 ) -> int:
     """Raise the states in the ring `queue`, and requeue those behind any that gains over `least`.
 
-    The ring starts full, and `resting` all false. Returns the number of backups, at most `budget`.
+    The ring starts full, and `resting` all false. Reads about `budget` rows at most, and
+    returns the number of backups.
     """
     head = tail = backups = 0
     waiting = len(queue)
-    while waiting and backups < budget:
+    while waiting and budget > 0:
         state = queue[head]
         head = head + 1 if head + 1 < len(queue) else 0
         resting[state], waiting, backups = True, waiting - 1, backups + 1
+        first, last, _ = span(tables.state_ptr, tables.patterns, state)
+        budget -= int(np.int64(last) - np.int64(first))
         old, values[state] = values[state], np.nan
         new = best_known(tables, gamma, state, values)
         values[state] = new if new > old + least else old

@@ -84,6 +84,15 @@ def _stop_if_abandoned() -> None:
         raise KeyboardInterrupt
 
 
+def side_by_side(calls: list[Callable[[], Any]], work: int, threads: int) -> list:
+    """The results of independent calls, which run at once if there is enough `work` in them."""
+
+    def run(start: int, stop: int) -> list:
+        return [call() for call in calls[start:stop]]
+
+    return [result for part in over_range(run, (), len(calls), work, threads) for result in part]
+
+
 def interruptibly(call: Callable[..., Any], args: tuple, work: int) -> Any:
     """Return `call(*args)`, for a call that cannot be cut into pieces.
 

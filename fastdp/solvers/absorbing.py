@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastdp.kernels.build import mark_live
+from fastdp.kernels.threads import over_range
 from fastdp.solvers.arrival import break_ties_toward_exits
 from fastdp.solvers.exits import Exits
 from fastdp.solvers.optimise import Optimum, optimise
@@ -21,7 +22,7 @@ def optimise_toward_absorbing(exits: Exits, tol: float) -> Optimum | None:
     process, gamma = exits.process, exits.process.gamma
     leaves = np.empty(process.n_states, bool)
     unpaid = process.tables._replace(rewards=np.zeros(len(process.tables.rewards))).frozen()
-    process.over_states(lambda _, *span: mark_live(unpaid, leaves, *span), work=process.n_states)
+    over_range(mark_live, (unpaid, leaves), len(leaves), 4 * len(leaves), process.threads)
     if np.count_nonzero(leaves) == process.n_live:
         return None
     leaves.flags.writeable = False

@@ -12,7 +12,7 @@ from fastdp.solvers import graphs
 from fastdp.solvers.process import Check, Process
 
 RELATIVE_FLOOR = 1e-6  # A stop at float64's floor counts as converged below this relative bound.
-_SPREAD = 100  # Backups a state.
+_SPREAD = 100  # Sweeps' worth of work.
 _FARSIGHTED = 0.9999  # Above this γ, episodes tend to end long before the discount tells.
 
 
@@ -125,7 +125,8 @@ class Exits:
     def spread(self, values: np.ndarray, least: float) -> None:
         """Pass each gain of more than `least` back from state to state, for a while."""
         process = self.process
-        queue, budget = process.live.nonzero()[0].astype(np.uint32), _SPREAD * process.n_live
+        queue = process.live.nonzero()[0].astype(np.uint32)
+        budget = _SPREAD * process.work // process.width  # In rows: merged states have very many.
         args: tuple = process.tables, process.gamma, self.predecessors, least, budget
         args += np.zeros(process.n_states, bool), queue, values
         process.monitor.backups += interruptibly(spread_gains, args, _SPREAD * process.work)

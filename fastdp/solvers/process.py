@@ -98,6 +98,10 @@ class Process:
         pointers = self.tables.row_ptr
         return int((pointers[1:] - pointers[:-1]).max(initial=1))
 
+    @property
+    def deterministic(self) -> bool:
+        return len(self.tables.probs) <= len(self.tables.rewards) and self.width == 1
+
     @cached_property
     def is_chain(self) -> bool:
         """Whether state s has row s alone, which is empty for an exit."""

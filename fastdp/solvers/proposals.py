@@ -5,7 +5,8 @@ import numpy as np
 from fastdp import memory
 from fastdp.kernels import search
 from fastdp.kernels.heap import Heap
-from fastdp.kernels.threads import interruptibly
+from fastdp.kernels.stencils import Stencils
+from fastdp.kernels.threads import interruptibly, side_by_side
 from fastdp.solvers import graphs
 from fastdp.solvers.exits import Exits
 from fastdp.solvers.wavefront import stencils_of, wavefront
@@ -27,11 +28,11 @@ def propose(exits: Exits, tol: float, enough: float | None) -> np.ndarray:
         everything = np.arange(process.n_states, dtype=np.uint32)
         whole = graphs.Components(1, process.new_choice(), everything)
         process.settle(whole, 0.0, values)
-    elif local and process.width == 1 and len(exits.doors) and exits.best_move <= 0:
+    elif local and process.deterministic and len(exits.doors) and exits.best_move <= 0:
         _search(exits, values)
     elif _by_components(exits, tol, enough, values):
         pass
-    elif local and len(exits.doors) and (stencils := stencils_of(process)):
+    elif local and len(exits.doors) and (stencils := _stencils(exits)):
         layers = exits.layers
         if exits.best_move <= 0 and not _even(exits, 0.5):
             by_cost = _best_first(exits, 1.0 if exits.toll > 0 else process.gamma, values)
@@ -40,11 +41,17 @@ def propose(exits: Exits, tol: float, enough: float | None) -> np.ndarray:
         depth = 1 + np.count_nonzero(layers.opens)
         _settle_stranded(exits, values)
         deepest = exits.prize - 8 * depth * exits.toll
-        wavefront(
-            process, stencils, layers, (enough or exits.residual_for(tol, deepest)) / 2, values
-        )
+        settled = (enough or exits.residual_for(tol, deepest)) / 2
+        wavefront(process, stencils, layers, settled, values)
     np.copyto(values, 0.0, where=~np.isfinite(values))
     return values
+
+
+def _stencils(exits: Exits) -> Stencils | None:
+    """Lay the model out for the wavefront, while another thread searches for its layers."""
+    process = exits.process
+    calls: list = [lambda: exits.layers, lambda: stencils_of(process)]
+    return side_by_side(calls, len(process.tables.probs), process.threads)[1]
 
 
 def _even(exits: Exits, slack: float) -> bool:
