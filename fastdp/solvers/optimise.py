@@ -45,5 +45,5 @@ def finish(
 
 def _lost(exits: Exits, check: Check, tol: float, enough: float | None) -> bool:
     if enough is not None:
-        return not check.residual <= max(enough, 64 * check.floor)
+        return not (check.residual <= enough or check.near_floor)
     return not exits.bound(check.residual, check) <= max(tol, RELATIVE_FLOOR * check.size)

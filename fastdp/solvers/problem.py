@@ -57,10 +57,6 @@ def process_of(
     return Process(mdp._tables, mdp._live, gamma, threads, Monitor(progress))
 
 
-def _at_floor(check: Check) -> bool:
-    return check.residual <= 64 * check.floor
-
-
 def verdict(
     bound: float, check: Check, tol: float, status: Status | None = None, enclosed: bool = False
 ) -> tuple[bool, Status]:
@@ -69,7 +65,7 @@ def verdict(
     A run that ends by itself with an `enclosed` bound is at the floor whatever its residual,
     since an enclosure tightens until `tol` or rounding stops it.
     """
-    at_floor = _at_floor(check) or (enclosed and status is None)
+    at_floor = check.near_floor or (enclosed and status is None)
     converged = bound <= tol or (at_floor and bound <= RELATIVE_FLOOR * check.size)
     short = Status.FLOOR if at_floor else Status.STALLED
     return converged, status or (Status.CONVERGED if bound <= tol else short)
@@ -122,7 +118,7 @@ class Problem:
         if not (check.residual if process.gamma == 1 else bound) < np.inf:
             raise ModelError("the values overflow float64; scale the rewards down")
         useless = bound > max(self.tol, RELATIVE_FLOOR * check.size)
-        if useless and self._policy is not None and _at_floor(check):
+        if useless and self._policy is not None and check.near_floor:
             bound = min(bound, self._bound_by_correction(values))
         if process.gamma == 1 and bound > self.tol and self._may_enclose(bound, check):
             closer = self.enclosure.bound(values)
@@ -154,7 +150,7 @@ class Problem:
             return True
         uneven = max(-exits.worst_move, abs(exits.prize)) > 8 * exits.toll
         useless = not bound <= RELATIVE_FLOOR * check.size
-        return _at_floor(check) and (useless or (uneven and self.process.work <= _ENCLOSED_ENTRIES))
+        return check.near_floor and (useless or (uneven and self.process.work <= _ENCLOSED_ENTRIES))
 
     def lower_values(self, values: np.ndarray) -> np.ndarray:
         for reduction in self.reductions:

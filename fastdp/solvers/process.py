@@ -67,6 +67,11 @@ class Check(NamedTuple):
         """A residual this small may be all rounding."""
         return 4 * (bellman.EPSILON * self.size + self.noise)
 
+    @property
+    def near_floor(self) -> bool:
+        """Whether a run that stops here has been stopped by rounding, rather than stalled."""
+        return self.residual <= 64 * self.floor
+
     @classmethod
     def merge(cls, parts: list[tuple]) -> "Check":
         if len(parts) == 1:
