@@ -28,3 +28,11 @@ def test_every_state_heads_for_the_goal(slip, gamma):
     assert np.abs(result.values - exact).max() <= result.error_bound + 1e-9
     assert (result.policy == 1).all()
     assert result.sweeps < 50
+
+
+@pytest.mark.parametrize("method", [fastdp.value_iteration, fastdp.policy_iteration])
+@pytest.mark.parametrize("slip", [0.0, 0.2])
+def test_the_named_methods_head_for_it_too(method, slip):
+    result = method(corridor(5000, slip), 0.5)
+    assert result.converged
+    assert (result.policy == 1).all()

@@ -9,8 +9,30 @@ from fastdp.kernels.threads import over_range
 from fastdp.solvers.arrival import break_ties_toward_exits
 from fastdp.solvers.exits import Exits
 from fastdp.solvers.optimise import Optimum, optimise
+from fastdp.solvers.process import Process
 from fastdp.solvers.refine import refine
 from fastdp.solvers.rows import Rows
+
+
+def _absorbing(process: Process) -> np.ndarray | None:
+    """A mask of the live states that cannot be left, or None if there are none."""
+    leaves = np.empty(process.n_states, bool)
+    unpaid = process.tables._replace(rewards=np.zeros(len(process.tables.rewards))).frozen()
+    over_range(mark_live, (unpaid, leaves), len(leaves), 4 * len(leaves), process.threads)
+    return None if np.count_nonzero(leaves) == process.n_live else process.live & ~leaves
+
+
+def _as_exits(rows: Rows, absorbing: np.ndarray, worths: np.ndarray) -> Exits | None:
+    """The process with `absorbing` as exits that pay `worths` on arrival; None on overflow."""
+    process, tables = rows.process, rows.tables
+    with np.errstate(over="ignore", invalid="ignore"):
+        arrival = rows.totals(tables.probs * worths[tables.targets])
+        rewards = tables.rewards + process.gamma * arrival
+    live = process.live & ~absorbing
+    live.flags.writeable = False
+    return (
+        Exits(replace(process.paying(rewards), live=live)) if np.isfinite(rewards).all() else None
+    )
 
 
 def optimise_toward_absorbing(exits: Exits, tol: float) -> Optimum | None:
@@ -19,27 +41,34 @@ def optimise_toward_absorbing(exits: Exits, tol: float) -> Optimum | None:
     Their worth is paid on arrival instead, which gives searches somewhere to start and ties
     somewhere to head for. The answer is then checked on the model as it is.
     """
-    process, gamma = exits.process, exits.process.gamma
-    leaves = np.empty(process.n_states, bool)
-    unpaid = process.tables._replace(rewards=np.zeros(len(process.tables.rewards))).frozen()
-    over_range(mark_live, (unpaid, leaves), len(leaves), 4 * len(leaves), process.threads)
-    if np.count_nonzero(leaves) == process.n_live:
+    process = exits.process
+    if (absorbing := _absorbing(process)) is None:
         return None
-    leaves.flags.writeable = False
     rows = Rows(process)
-    tables, stays = rows.tables, (rows.acting & ~leaves[rows.owners]).nonzero()[0]
+    tables, stays = rows.tables, absorbing[rows.owners].nonzero()[0]
     stays = stays[np.lexsort((-tables.rewards[stays], rows.owners[stays]))]
     states, firsts = np.unique(rows.owners[stays], return_index=True)
     worths = np.zeros(process.n_states)
-    with np.errstate(over="ignore", invalid="ignore"):
-        worths[states] = tables.rewards[stays[firsts]] / (1 - gamma)
-        rewards = tables.rewards + gamma * rows.totals(tables.probs * worths[tables.targets])
-    if not np.isfinite(rewards).all():
+    with np.errstate(over="ignore"):
+        worths[states] = tables.rewards[stays[firsts]] / (1 - process.gamma)
+    if (ending := _as_exits(rows, absorbing, worths)) is None:
         return None
-
-    ending = Exits(replace(rows.process.paying(rewards), live=leaves))
     values, choice, check = optimise(ending, tol / 4)
     break_ties_toward_exits(ending, values, choice, check)
     values[states], choice[states] = worths[states], stays[firsts] - tables.state_ptr[states]
     check = process.improve(values, choice, np.inf)
     return values, choice, refine(exits, values, choice, check, tol)
+
+
+def break_ties_toward_absorbing(
+    process: Process, values: np.ndarray, choice: np.ndarray
+) -> float | None:
+    """`break_ties_toward_exits`, for values found some other way; None if no state absorbs."""
+    if process.gamma == 1 or (absorbing := _absorbing(process)) is None:
+        return None
+    worths = np.where(absorbing, values, 0.0)
+    if (ending := _as_exits(Rows(process), absorbing, worths)) is None:
+        return None
+    rest = values - worths
+    break_ties_toward_exits(ending, rest, choice, ending.process.improve(rest, choice, np.inf))
+    return process.improve(values, choice, np.inf).policy_residual

@@ -14,6 +14,7 @@ from fastdp.files import PathLike
 from fastdp.kernels.policies import name_choices
 from fastdp.kernels.threads import default_threads
 from fastdp.model import MDP
+from fastdp.solvers.absorbing import break_ties_toward_absorbing
 from fastdp.solvers.arrival import break_ties_toward_exits
 from fastdp.solvers.checkpoint import Checkpoint
 from fastdp.solvers.enclosure import Enclosure
@@ -191,7 +192,10 @@ class Problem:
         elif self._policy is not None:
             policy_bound = bound
         elif converged:
-            residual = break_ties_toward_exits(self.exits, values, choice, check)
+            named = self.method != "solve"  # `solve` has already headed for absorbing states.
+            residual = break_ties_toward_absorbing(self.process, values, choice) if named else None
+            if residual is None:
+                residual = break_ties_toward_exits(self.exits, values, choice, check)
             policy_bound = self.exits.bound(residual, check)
         else:
             policy_bound = self.exits.bound(check.policy_residual, check)
