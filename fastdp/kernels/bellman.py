@@ -7,7 +7,7 @@
 import numpy as np
 
 from fastdp.kernels.jit import inline, kernel
-from fastdp.kernels.tables import AHEAD, ONE, Tables, entries, prefetch_row, span, target
+from fastdp.kernels.tables import AHEAD, ONE, Tables, entries, prefetch_row, reward_of, span, target
 
 EPSILON = 2.0**-52
 
@@ -25,7 +25,7 @@ def expectation(tables: Tables, row: int, base: int, values: np.ndarray, origin:
 
 @inline
 def q_value(tables: Tables, gamma: float, row: int, base: int, values: np.ndarray) -> float:
-    return tables.rewards[row] + gamma * expectation(tables, row, base, values, 0.0)[0]
+    return reward_of(tables, row, base) + gamma * expectation(tables, row, base, values, 0.0)[0]
 
 
 @inline
@@ -38,7 +38,7 @@ def advantage(
     holds for the exactly normalised row.
     """
     mean, magnitude = expectation(tables, row, base, values, own)
-    reward, leak = tables.rewards[row], (1 - gamma) * own
+    reward, leak = reward_of(tables, row, base), (1 - gamma) * own
     terms = tables.row_ptr[row + ONE] - tables.row_ptr[row]
     rounding = (terms + 8.0) * EPSILON * (abs(reward) + magnitude + abs(leak))
     return reward + gamma * mean - leak, rounding
@@ -60,7 +60,7 @@ def best_known(tables: Tables, gamma: float, state: int, values: np.ndarray) -> 
             total += prob * value if known else 0.0
             moving += prob if known else 0.0
         leaving = (1 - gamma) + gamma * moving
-        value = (tables.rewards[row] + gamma * total) / leaving
+        value = (reward_of(tables, row, base) + gamma * total) / leaving
         best = value if (value > best) & (leaving > 0) else best
     return best
 

@@ -20,6 +20,7 @@ from fastdp.kernels.tables import (
     entries,
     fetch_ahead,
     reach,
+    reward_of,
     span,
     target,
 )
@@ -177,7 +178,7 @@ def extract(
             if leaving != 1:
                 for entry in range(start, used):
                     block.weights[entry] /= leaving
-            reward, leak = tables.rewards[row], (1 - gamma) * own
+            reward, leak = reward_of(tables, row, base), (1 - gamma) * own
             gain = reward + mean - leak
             doubt += (3.0 * terms + 8) * EPSILON * (abs(reward) + magnitude + abs(leak) + doubt)
             doubt += 0.0 if level else underflow

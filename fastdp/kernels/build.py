@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastdp.kernels.jit import kernel
-from fastdp.kernels.tables import ONE, Tables, entries, span, target
+from fastdp.kernels.tables import ONE, Tables, entries, reward_of, span, target
 
 SUM_TOLERANCE = 1e-5
 FINE, BAD_PROBABILITY, BAD_TARGET, BAD_SUM, BAD_REWARD, NO_ACTION = range(6)
@@ -84,7 +84,7 @@ def mark_live(tables: Tables, live: np.ndarray, start: int, stop: int) -> None:
         first, last, base = span(tables.state_ptr, tables.patterns, state)
         acts = False
         for row in range(first, last):
-            acts = tables.rewards[row] != 0
+            acts = reward_of(tables, row, base) != 0
             if not acts:
                 for entry in entries(tables.row_ptr, row):
                     if target(tables.targets, entry, base) != state:

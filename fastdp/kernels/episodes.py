@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastdp.kernels.jit import inline, kernel
-from fastdp.kernels.tables import ONE, Tables, span, target
+from fastdp.kernels.tables import ONE, Tables, reward_of, span, target
 
 
 class Episodes(NamedTuple):
@@ -88,8 +88,8 @@ def advance(
             if length >= until:
                 going += 1
                 break
-            row, state = _move(tables, choice, state, random_bits(key, length))
-            total += discount * tables.rewards[row]
+            row, onward = _move(tables, choice, state, random_bits(key, length))
+            total, state = total + discount * reward_of(tables, row, state), onward
             discount = discount * gamma if discount > 2.0**-53 else 0.0
             if length < trail.size:
                 trail[length] = state

@@ -5,7 +5,7 @@ import numpy as np
 from fastdp.kernels.bellman import EPSILON, advantage
 from fastdp.kernels.graph import Graph
 from fastdp.kernels.jit import inline, kernel
-from fastdp.kernels.tables import ONE, Tables, entries, span, target
+from fastdp.kernels.tables import ONE, Tables, entries, reward_of, span, target
 
 OPEN, QUEUED, REACHED = range(3)
 TIE = 36  # Twice what `improve` puts down to a state's own rounding, and that rounding again.
@@ -34,7 +34,7 @@ def survey(tables: Tables, live: np.ndarray, exiting: np.ndarray, start: int, st
             exiting[state] = can_exit
             for row in range(first, last):
                 if not can_exit or exit_chance(tables, live, row, base) == 0:
-                    reward = tables.rewards[row]
+                    reward = reward_of(tables, row, base)
                     lowest = reward if reward < lowest else lowest
                     highest = reward if reward > highest else highest
     return lowest, highest
@@ -59,7 +59,7 @@ def appraise_exiting(
         for row in range(first, last):
             chance = exit_chance(tables, live, row, base)
             if chance > 0:
-                worth = (tables.rewards[row] + step_cost) / chance
+                worth = (reward_of(tables, row, base) + step_cost) / chance
                 slack = 1e-12 * abs(worth)
                 if worth - slack > best or (worth + slack >= best and chance > likeliest):
                     choice[place], likeliest = row - first, chance

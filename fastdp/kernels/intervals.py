@@ -14,7 +14,7 @@ from fastdp.kernels.bellman import EPSILON
 from fastdp.kernels.blocks import Block, arrange, extract
 from fastdp.kernels.jit import called, kernel
 from fastdp.kernels.lanes import add_scaled, lane, larger, load_pair, pair, prefetch, store
-from fastdp.kernels.tables import AHEAD, ONE, Tables, entries, fetch_ahead, span, target
+from fastdp.kernels.tables import AHEAD, ONE, Tables, entries, fetch_ahead, reward_of, span, target
 from fastdp.tuning import (
     BRISK,
     LAST_DIGITS,
@@ -85,8 +85,9 @@ def back_up(
                 staying, entry = staying + prob * (other == state), entry + ONE
                 if entry == end:
                     break
-            q, share = tables.rewards[row] + gamma * mean, share + abs(leaving + staying - 1)
-            rounding = share * (abs(tables.rewards[row]) + gamma * (magnitude + doubt)) + underflow
+            reward = reward_of(tables, row, base)
+            q, share = reward + gamma * mean, share + abs(leaving + staying - 1)
+            rounding = share * (abs(reward) + gamma * (magnitude + doubt)) + underflow
             doubt = gamma * doubt + rounding
             if staying:
                 leaving = (1 - gamma) + gamma * leaving

@@ -5,7 +5,7 @@ import numpy as np
 from fastdp.kernels.bellman import EPSILON, advantage, best_known, expectation
 from fastdp.kernels.graph import Graph
 from fastdp.kernels.jit import kernel
-from fastdp.kernels.tables import ONE, Tables, entries, span, target
+from fastdp.kernels.tables import ONE, Tables, entries, reward_of, span, target
 
 
 @kernel
@@ -42,7 +42,7 @@ def relax(
                     other, prob = target(tables.targets, entry, base), tables.probs[entry]
                     mean, entry = mean + prob * values[other], entry + ONE
                     staying = prob if other == state else staying
-                q = tables.rewards[row] + gamma * mean
+                q = reward_of(tables, row, base) + gamma * mean
                 best, kept = q if q > best else best, staying if q > best else kept
             own = values[state]
             best += side * (pushes[state] + ratio * abs(own)) if side else 0.0

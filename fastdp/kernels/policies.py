@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastdp.kernels.jit import kernel
-from fastdp.kernels.tables import AHEAD, ONE, Tables, entries, prefetch_row, span, target
+from fastdp.kernels.tables import AHEAD, ONE, Tables, entries, prefetch_row, reward_of, span, target
 
 
 @kernel
@@ -63,7 +63,7 @@ def copy_chosen(
         if live[state]:
             first, _, base = span(tables.state_ptr, tables.patterns, state)
             row, place = first + np.uint64(choice[state]), np.uint64(chain.row_ptr[state])
-            chain.rewards[state] = tables.rewards[row]
+            chain.rewards[state] = reward_of(tables, row, base)
             for entry in entries(tables.row_ptr, row):
                 chain.targets[place] = target(tables.targets, entry, base)
                 chain.probs[place] = tables.probs[entry]

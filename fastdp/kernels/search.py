@@ -7,7 +7,7 @@ from fastdp.kernels.graph import Graph
 from fastdp.kernels.heap import Heap, add, remove_top
 from fastdp.kernels.jit import inline, kernel
 from fastdp.kernels.lanes import prefetch
-from fastdp.kernels.tables import ONE, Tables, span, target
+from fastdp.kernels.tables import ONE, Tables, reward_of, span, target
 
 BATCH = 256  # Bids worked out in a row, so that their cache misses overlap.
 
@@ -29,7 +29,7 @@ def _best_step(tables: Tables, gamma: float, state: int, values: np.ndarray) -> 
     first, last, base = span(tables.state_ptr, tables.patterns, state)
     best, row = -np.inf, first
     while row < last:
-        value = tables.rewards[row] + gamma * values[target(tables.targets, row, base)]
+        value = reward_of(tables, row, base) + gamma * values[target(tables.targets, row, base)]
         best, row = value if value > best else best, row + ONE
     return best
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastdp.kernels.jit import inline, kernel
 from fastdp.kernels.lanes import LANES, add_scaled, largest, load, prefetch, ratios, spread
-from fastdp.kernels.tables import ONE, Index, Tables, entries, locate
+from fastdp.kernels.tables import ONE, Index, Tables, entries, locate, scaled
 
 
 class Stencils(NamedTuple):
@@ -22,6 +22,7 @@ class Stencils(NamedTuple):
     )  # Rows of (the number of a block, neighbours...), padded with the state itself.
     blocks: np.ndarray  # Flat.
     patterns: np.ndarray | None
+    scales: np.ndarray | None
     # Only the lengths of these matter: a tuple's length is a constant to the compiler.
     neighbours: tuple
     actions: tuple  # A multiple of LANES.
@@ -112,7 +113,10 @@ def best_change(
     for group in range(width // np.uint64(LANES)):
         lane = block + group * np.uint64(LANES)
         leaving = spread(1 - gamma)
-        gain = add_scaled(load(stencils.blocks, lane), leaving, -own)
+        gain = add_scaled(
+            spread(0.0), load(stencils.blocks, lane), scaled(1.0, stencils.scales, state)
+        )
+        gain = add_scaled(gain, leaving, -own)
         for column in range(ONE, degree + ONE):
             rise = values[np.uint32(base + stencils.links[link + column])] - own
             chances = load(stencils.blocks, lane + column * width)

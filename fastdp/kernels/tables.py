@@ -17,7 +17,8 @@ class Tables(NamedTuple):
 
     In plain form `patterns` is None: state s owns rows `state_ptr[s]:state_ptr[s + 1]`, and
     `targets` holds next states. In shared form state s owns the rows of `patterns[s]`, and
-    `targets` holds offsets from s, modulo 2³². A terminal state has no rows.
+    `targets` holds offsets from s, modulo 2³². There `scales` may multiply each state's rewards,
+    and the rounded product is the reward. A terminal state has no rows.
     """
 
     state_ptr: np.ndarray  # uint32, or uint64 past 2³² entries
@@ -26,6 +27,7 @@ class Tables(NamedTuple):
     probs: np.ndarray  # float64
     rewards: np.ndarray  # float64, one a row
     patterns: np.ndarray | None = None  # uint16 or uint32, one a state
+    scales: np.ndarray | None = None  # float64, one a state, finite and not negative
 
     @property
     def n_states(self) -> int:
@@ -39,7 +41,7 @@ class Tables(NamedTuple):
         return self
 
     def unpaid(self) -> "Tables":
-        return self._replace(rewards=np.zeros(len(self.rewards))).frozen()
+        return self._replace(rewards=np.zeros(len(self.rewards)), scales=None).frozen()
 
 
 def pointer_type(entries: int) -> type[np.unsignedinteger]:
@@ -96,6 +98,19 @@ def fetch_ahead(tables: Tables, states: np.ndarray, place: Index) -> None:
         entry = np.uint64(tables.row_ptr[tables.state_ptr[states[place + AHEAD]]])
         prefetch(tables.targets, entry)
         prefetch(tables.probs, entry)
+
+
+@inline
+def scaled(number: float, scales: np.ndarray | None, state: Index) -> float:
+    if scales is None:
+        return number
+    return number * scales[state]
+
+
+@inline
+def reward_of(tables: Tables, row: Index, base: Index) -> float:
+    """The reward of a row, for the state whose `span` gave `base`."""
+    return scaled(tables.rewards[row], tables.scales, base)
 
 
 @inline

@@ -7,6 +7,7 @@ from fastdp.solvers.core.stopping import Tolerance
 from fastdp.solvers.routes.linear import Evaluator
 from fastdp.solvers.routes.proposals import propose
 from fastdp.solvers.routes.refine import refine
+from fastdp.solvers.routes.search import search
 from fastdp.solvers.structure.exits import Exits
 
 Optimum = tuple[np.ndarray, np.ndarray, Check]  # Values, choice, and their check.
@@ -14,7 +15,8 @@ Optimum = tuple[np.ndarray, np.ndarray, Check]  # Values, choice, and their chec
 
 def optimise(exits: Exits, tolerance: Tolerance, evaluator: Evaluator | None = None) -> Optimum:
     values = exits.process.resumed_values()
-    values = propose(exits, tolerance) if values is None else values
+    if values is None:
+        values = search(exits) if exits.searchable else propose(exits, tolerance)
     return finish(exits, values, tolerance, evaluator)
 
 

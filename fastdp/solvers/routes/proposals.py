@@ -4,24 +4,22 @@ from math import isfinite
 
 import numpy as np
 
-from fastdp import memory, tuning
-from fastdp.kernels import search
+from fastdp import tuning
 from fastdp.kernels.bellman import extremes
-from fastdp.kernels.heap import Heap
 from fastdp.kernels.stencils import Stencils
 from fastdp.kernels.threads import interruptibly, side_by_side
 from fastdp.solvers.core.process import Process
 from fastdp.solvers.core.stopping import Tolerance
 from fastdp.solvers.routes.relaxation import relax
+from fastdp.solvers.routes.search import best_first, is_even
 from fastdp.solvers.routes.wavefront import stencils_of, wavefront
-from fastdp.solvers.structure import graphs
 from fastdp.solvers.structure.exits import Exits
 
 
 def propose(exits: Exits, tolerance: Tolerance) -> np.ndarray:
     """Values from whichever quick method suits the model, or zeros. Nothing relies on them."""
     process = exits.process
-    if process.work <= tuning.TINY and not exits.searchable:
+    if process.work <= tuning.TINY:
         process.monitor.took("sweeps")
         return _swept(process, tuning.TINY_SWEEPS, tolerance.absolute * (1 - process.gamma) / 10)
     values = np.zeros(process.n_states)
@@ -31,14 +29,11 @@ def propose(exits: Exits, tolerance: Tolerance) -> np.ndarray:
         sprawls = process.n_states > tuning.SPRAWLING and not exits.shape.scattered
         return _swept(process, tuning.FIRST_SWEEPS) if sprawls else values
     interruptibly(np.copyto, (values, np.nan, "same_kind", process.live), process.n_states)
-    if exits.searchable:
-        process.monitor.took("search")
-        _search(exits, values)
-    elif len(exits.exiting) and not exits.shape.scattered and (stencils := _stencils(exits)):
+    if len(exits.exiting) and not exits.shape.scattered and (stencils := _stencils(exits)):
         process.monitor.took("wavefront")
         layers = exits.layers
-        if exits.best_move <= 0 and not _even(exits, 0.5):
-            by_cost = _best_first(exits, 1.0 if exits.step_cost > 0 else process.gamma, values)
+        if exits.best_move <= 0 and not is_even(exits, 0.5):
+            by_cost = best_first(exits, 1.0 if exits.step_cost > 0 else process.gamma, values)
             np.copyto(values, np.nan, where=process.live)
             layers = by_cost if len(by_cost.order) == len(layers.order) else layers
         depth = 1 + np.count_nonzero(layers.opens)
@@ -63,45 +58,8 @@ def _stencils(exits: Exits) -> Stencils | None:
     return side_by_side(calls, len(process.tables.probs), process.threads)[1]
 
 
-def _even(exits: Exits, slack: float) -> bool:
-    """Whether all moves cost the same and all exits pay the same, give or take `slack` moves."""
-    spread = max(exits.best_move - exits.worst_move, np.ptp(exits.appraisal[0]))
-    return bool(spread <= slack * exits.step_cost)
-
-
 def _settle_stranded(exits: Exits, values: np.ndarray) -> None:
     """Guess that states which cannot exit make the best move for ever."""
     process = exits.process
     if len(exits.layers.order) < process.n_live:
         values[exits.stranded()] = exits.best_move / (1 - process.gamma)
-
-
-def _search(exits: Exits, values: np.ndarray) -> None:
-    """Solve a deterministic model, breadth first if that is enough."""
-    process = exits.process
-    if _even(exits, 0.0):
-        first = exits.appraisal[0][0] - exits.step_cost
-        args = *exits.layers, first, -exits.step_cost, process.gamma, values
-        interruptibly(search.fill_layers, args, process.work)
-        process.monitor.backups += process.n_live
-    else:
-        _best_first(exits, process.gamma, values)
-    if process.gamma < 1:
-        np.copyto(values, exits.best_move / (1 - process.gamma), where=np.isnan(values))
-
-
-def _best_first(exits: Exits, gamma: float, values: np.ndarray) -> graphs.Layers:
-    process = exits.process
-    count, states = process.n_live, process.n_states
-    memory.require(16 * states, "ordering the states by cost")
-    room = 4 * count + 1000  # Bids past this are dropped, which leaves more for the refinement.
-    heap = Heap(np.empty(room), np.empty(room, np.uint32))
-    bidders, bids = np.empty(states + search.BATCH, np.uint32), np.empty(states + search.BATCH)
-    bidders[: len(exits.exiting)] = exits.exiting
-    order, opens = np.empty(count, np.uint32), np.zeros(count, bool)
-    single = process.width == 1 and len(process.tables.probs) == len(process.tables.rewards)
-    args: tuple = process.tables, gamma, exits.step_cost, single, exits.predecessors
-    args += bidders, len(exits.exiting), bids, np.full(states, np.nan), heap, values, order, opens
-    count = interruptibly(search.best_first, args, 10 * process.work)
-    process.monitor.backups += 2 * count
-    return graphs.Layers(order[:count], opens[:count])

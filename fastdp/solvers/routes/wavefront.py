@@ -35,7 +35,9 @@ def stencils_of(process: Process) -> Stencils | None:
         memory.require(8 * (degree + 1) * (width + 1) * owners, "laying the model out")
         links = np.empty(owners * (degree + 1), np.uint32)
         blocks = np.empty(len(links) * width)
-        stencils = Stencils(links, blocks, tables.patterns, (0,) * degree, (0,) * width)
+        stencils = Stencils(
+            links, blocks, tables.patterns, tables.scales, (0,) * degree, (0,) * width
+        )
         args = tables, process.gamma, tables.patterns is not None, stencils
         scratch = blocks.view(np.uint64), np.zeros(owners, np.uint32)
         work = len(tables.probs) // 4
