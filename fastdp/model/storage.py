@@ -121,7 +121,7 @@ def unchecked_tables(vectors: Mapping[str, np.ndarray]) -> tuple[Tables, np.ndar
     No kernel may read a state until `check_states` has passed it.
     """
     tables = Tables._make(
-        [*(vectors[name] for name in Tables._fields[:5]), vectors.get("patterns")]
+        [*(vectors[name] for name in Tables._fields[:5]), vectors.get("patterns"), None]
     )
     actions, n_rows, n_entries = vectors["actions"], len(tables.rewards), len(tables.probs)
     pointer = np.uint64 if tables.row_ptr.dtype == np.uint64 else pointer_type(n_entries)

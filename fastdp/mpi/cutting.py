@@ -156,5 +156,5 @@ def _shared(team: Team, whole: Tables, actions: np.ndarray) -> tuple:
         patterns[first : first + stop - start] = every[start:stop]
         archive.release(every)
     state_ptr = np.append(whole.state_ptr, whole.state_ptr[-1:])
-    own = Tables._make([state_ptr, *(np.array(array) for array in whole[1:5]), patterns])
+    own = Tables._make([state_ptr, *(np.array(array) for array in whole[1:5]), patterns, None])
     return own, actions.copy(), stripes, ghosts
