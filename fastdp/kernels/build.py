@@ -80,16 +80,19 @@ def copy_checked(
 @kernel
 def mark_live(tables: Tables, live: np.ndarray, start: int, stop: int) -> None:
     """A state is live unless it is terminal or only loops to itself for 0."""
+    rows = np.uint64(len(tables.rewards))
     for state in range(np.uint64(start), np.uint64(stop)):
         first, last, base = span(tables.state_ptr, tables.patterns, state)
-        acts = False
-        for row in range(first, last):
-            acts = reward_of(tables, row, base) != 0
-            if not acts:
-                for entry in entries(tables.row_ptr, row):
-                    if target(tables.targets, entry, base) != state:
-                        acts = True
-                        break
-            if acts:
-                break
+        # The first row usually tells. Terminal states are scattered, so they get no branch.
+        acts = rows > 0 and (first < last) & (reward_of(tables, min(first, rows - ONE), base) != 0)
+        if (first < last) != acts:
+            for row in range(first, last):
+                acts = reward_of(tables, row, base) != 0
+                if not acts:
+                    for entry in entries(tables.row_ptr, row):
+                        if target(tables.targets, entry, base) != state:
+                            acts = True
+                            break
+                if acts:
+                    break
         live[state] = acts

@@ -111,6 +111,7 @@ class MDP:
         terminal: ArrayLike | None = None,
         actions: ArrayLike | None = None,
         *,
+        scales: ArrayLike | None = None,
         minimize: bool = False,
         terminal_rewards: bool | None = None,
         state_names: Iterable[Hashable] | None = None,
@@ -120,6 +121,7 @@ class MDP:
 
         State s behaves as `patterns[s]`. The other arrays describe the patterns as `from_csr`'s
         describe states, except that an entry leads from s to `s + offsets[entry]`.
+        `scales[s]`, which must be finite and not negative, multiplies the rewards of state s.
         """
         if terminal_rewards:
             raise ModelError("patterns cannot pay terminal_rewards; MDP.from_csr can")
@@ -129,7 +131,7 @@ class MDP:
         any_offset = range(-MAX_STATES, MAX_STATES)
         shared, labels = checked_tables(rows, minimize, any_offset, "pattern")
         unpaid.check_unpaid(rows, shared, labels, minimize, terminal_rewards, "pattern")
-        tables = with_patterns(shared, patterns)
+        tables = with_patterns(shared, patterns, scales)
         names = names.fitting(tables.n_states, rows.n_actions, more_actions=True)
         return cls(tables, labels, tables.n_states, bool(minimize), names)
 
@@ -262,15 +264,15 @@ class MDP:
         `minimize` says whether the numbers are costs. None keeps the rewards, or the direction.
         """
         minimize = self.minimize if minimize is None else bool(minimize)
-        extra = self._annotations
+        extra, scales = self._annotations, self._tables.scales
         if name is not None:
-            rewards = -extra.reward(name) if minimize else extra.reward(name)
+            rewards, scales = -extra.reward(name) if minimize else extra.reward(name), None
             extra = replace(extra, chosen=name, undecided=False)
         elif minimize != self.minimize:
             rewards = -self._tables.rewards
         else:
             return self
-        tables = self._tables._replace(rewards=rewards)
+        tables = self._tables._replace(rewards=rewards, scales=scales)
         return replace(self, _tables=tables, minimize=minimize, _annotations=extra)
 
     def annotated(

@@ -5,20 +5,25 @@ from numpy.typing import ArrayLike
 
 from fastdp import memory
 from fastdp.errors import ModelError
+from fastdp.kernels.bellman import extremes
 from fastdp.kernels.tables import Tables, pointer_type
-from fastdp.model.csr import numbers
+from fastdp.model.csr import numbers, vector
 from fastdp.model.rows import MAX_STATES
 
 
-def with_patterns(tables: Tables, patterns: ArrayLike) -> Tables:
-    """Give each state one of the patterns in `tables`."""
+def with_patterns(tables: Tables, patterns: ArrayLike, scales: ArrayLike | None = None) -> Tables:
+    """Give each state one of the patterns in `tables`, and perhaps a scale for its rewards."""
     given = numbers("patterns", patterns, whole=True)
     if given.ndim != 1 or not 0 < len(given) <= MAX_STATES:
         raise ModelError(f"patterns must hold one integer for each of 1 to {MAX_STATES:,} states")
-    memory.require(5 * len(given), "the model")
+    memory.require((5 if scales is None else 13) * len(given), "the model")
     check_patterns(tables, given)
     own = given.astype(np.uint16 if tables.n_states <= 2**16 else np.uint32)
-    return tables._replace(patterns=own).frozen()
+    tables = tables._replace(patterns=own)
+    if scales is not None:
+        tables = tables._replace(scales=vector("scales", scales, np.float64, len(own)).copy())
+        check_scales(tables)
+    return tables.frozen()
 
 
 def check_patterns(tables: Tables, patterns: np.ndarray, part: slice = slice(0, None)) -> None:
@@ -42,6 +47,38 @@ def check_patterns(tables: Tables, patterns: np.ndarray, part: slice = slice(0, 
                 f"state {state}, pattern {pattern}: offset {direction * reach[pattern]} "
                 f"leads outside the states 0 to {len(patterns) - 1}"
             )
+
+
+def check_scales(tables: Tables, part: slice = slice(0, None)) -> None:
+    """Check any scales, and that no scaled reward overflows. The patterns must have passed."""
+    if tables.scales is None or tables.patterns is None:
+        return
+    own, sizes = tables.scales[part], np.abs(tables.rewards)
+    if not (own.min(initial=0) >= 0 and (top := float(own.max(initial=0))) < np.inf):
+        place = ((own >= 0) & (own < np.inf)).argmin()
+        raise ModelError(
+            f"state {part.start + place}: a scale must be finite and not negative, not {own[place]}"
+        )
+    if top * float(sizes.max(initial=0)) == np.inf:
+        counts = np.diff(tables.state_ptr).astype(np.int64)
+        largest = np.zeros(len(counts))
+        np.maximum.at(largest, np.repeat(np.arange(len(counts)), counts), sizes)
+        with np.errstate(over="ignore"):
+            overflows = np.isinf(own * largest[tables.patterns[part]])
+        if overflows.any():
+            place = overflows.argmax()
+            raise ModelError(
+                f"state {part.start + place}: its scale of {own[place]:g} makes a reward overflow"
+            )
+
+
+def reward_limits(tables: Tables, part: slice = slice(None)) -> tuple[float, float]:
+    """Two numbers between which all rewards lie. Those for a `part` lie within the whole's."""
+    limits = extremes(tables.rewards[part]) if len(tables.rewards) else (0.0, 0.0)
+    if tables.scales is None:
+        return limits
+    scales = float(tables.scales[part].min()), float(tables.scales[part].max())
+    return min(limits[0] * each for each in scales), max(limits[1] * each for each in scales)
 
 
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -80,6 +117,16 @@ def expanded_rows(tables: Tables) -> tuple[np.ndarray, np.ndarray | slice]:
     return state_ptr, rows
 
 
+def paid_rewards(tables: Tables) -> np.ndarray:
+    """The rewards of the plain form."""
+    return _scaled(tables, *expanded_rows(tables))
+
+
+def _scaled(tables: Tables, state_ptr: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+    rewards = tables.rewards[rows]
+    return rewards if tables.scales is None else rewards * tables.scales.repeat(np.diff(state_ptr))
+
+
 def expanded(tables: Tables) -> tuple[Tables, np.ndarray | slice]:
     """The same model in plain form, and the index of the row that each new row came from."""
     if tables.patterns is None:
@@ -95,6 +142,6 @@ def expanded(tables: Tables) -> tuple[Tables, np.ndarray | slice]:
         row_ptr.astype(pointer),
         owners + tables.targets[items],
         tables.probs[items],
-        tables.rewards[rows],
+        _scaled(tables, state_ptr, rows),
     )
     return plain.frozen(), rows

@@ -13,7 +13,7 @@ from fastdp.kernels.tables import Tables, pointer_type
 from fastdp.maze.layout import blocks
 from fastdp.model import MDP
 from fastdp.model.names import Names
-from fastdp.model.patterns import check_patterns
+from fastdp.model.patterns import check_patterns, check_scales
 from fastdp.model.rows import MAX_STATES, Rows
 from fastdp.model.storage import Stored, check_states
 from fastdp.mpi.stripes import Stripes, stripe_count
@@ -148,13 +148,17 @@ def _shared(team: Team, whole: Tables, actions: np.ndarray) -> tuple:
     stripes = Stripes.even(team, len(every), reach)
     ghosts = stripes.beside(reach)
     count = int((stripes.stops - stripes.starts).sum()) + len(ghosts)
-    memory.require(5 * count, "this rank's block")
+    memory.require((5 if whole.scales is None else 13) * count, "this rank's block")
     patterns = np.full(count, ghostly, np.uint16 if ghostly < 2**16 else np.uint32)
+    scales = None if whole.scales is None else np.ones(count)
     for start, stop in stripes.own:
         check_patterns(whole, every, slice(start, stop))
+        check_scales(whole, slice(start, stop))
         first = int(stripes.below(np.array(start)) + ghosts.searchsorted(start))
         patterns[first : first + stop - start] = every[start:stop]
+        if scales is not None and whole.scales is not None:
+            scales[first : first + stop - start] = whole.scales[start:stop]
         archive.release(every)
     state_ptr = np.append(whole.state_ptr, whole.state_ptr[-1:])
-    own = Tables._make([state_ptr, *(np.array(array) for array in whole[1:5]), patterns, None])
+    own = Tables._make([state_ptr, *(np.array(array) for array in whole[1:5]), patterns, scales])
     return own, actions.copy(), stripes, ghosts

@@ -217,7 +217,7 @@ class Process:
 
     def paying(self, rewards: np.ndarray) -> "Process":
         """The same process with other rewards, and no push."""
-        tables = self.tables._replace(rewards=rewards.view()).frozen()
+        tables = self.tables._replace(rewards=rewards.view(), scales=None).frozen()
         return replace(self, tables=tables, push=NO_PUSH)
 
     def among(self, live: np.ndarray) -> "Process":

@@ -11,6 +11,7 @@ import numpy as np
 
 from fastdp import tuning
 from fastdp.model import MDP
+from fastdp.model.patterns import paid_rewards
 from fastdp.solvers.core.arguments import process_of, tolerance_of
 from fastdp.solvers.core.monitor import Progress
 from fastdp.solvers.problem import Problem
@@ -62,7 +63,7 @@ def reach_reward(
     counts as inf, or as -inf if the model's rewards or costs are negative and none is positive.
     """
     given, goals = process_of(mdp, 1.0, threads, progress), _mask(mdp, "target", target)
-    traps, rewards = ~(given.live | goals), given.tables.rewards
+    traps, rewards = ~(given.live | goals), paid_rewards(given.tables)
     given = replace(given, tables=mdp._toward(goals)).among(given.live & ~goals)
     positive, negative = rewards.max(initial=0) > 0, rewards.min(initial=0) < 0
     positive, negative = (negative, positive) if mdp.minimize else (positive, negative)

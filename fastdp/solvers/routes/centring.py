@@ -1,10 +1,13 @@
 """With no exits and γ near 1, values are huge and nearly level, and their level hides the digits
 that a proof needs. Taking a constant from every reward takes that level away."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fastdp import tuning
-from fastdp.kernels.bellman import EPSILON, extremes
+from fastdp.kernels.bellman import EPSILON
+from fastdp.model.patterns import expanded, reward_limits
 from fastdp.solvers.core.bounds import Solution
 from fastdp.solvers.core.process import Process
 from fastdp.solvers.core.stopping import Tolerance
@@ -19,7 +22,7 @@ def level_hides_digits(process: Process, tolerance: Tolerance) -> bool:
     """Whether the rounding of the values that the rewards allow would swamp the tolerance."""
     if process.has_exits or not tuning.FARSIGHTED < process.gamma < 1 or not process.can_expand:
         return False
-    lowest, highest = extremes(process.tables.rewards)
+    lowest, highest = reward_limits(process.tables)
     size = max(highest, -lowest) / (1 - process.gamma)
     return 8 * EPSILON * size / (1 - process.gamma) > tolerance.least(size, size)
 
@@ -29,6 +32,8 @@ def optimise_centred(given: Exits, tolerance: Tolerance) -> Solution:
     process, evaluator = given.process, Evaluator(given.process)
     values, choice, check = optimise(given, Tolerance(relative=tuning.ROUGH_LEVEL), evaluator)
     gain = (1 - process.gamma) * (check.top / 2 + check.bottom / 2)
+    if process.tables.scales is not None:  # No scale survives taking a constant away.
+        process = replace(process, tables=expanded(process.tables)[0])
     level, rest = gain / (1 - process.gamma), process.paying(process.tables.rewards - gain)
     aim = Tolerance(tolerance.least(check.top, check.bottom) * tuning.SPENT)
     rest.checkpoint, exits, q_bounds = None, Exits(rest), rest.action_elimination()

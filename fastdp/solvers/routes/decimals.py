@@ -69,11 +69,11 @@ def _rows(tables: Tables, gamma: Decimal, members: list[int], found: Intervals) 
         owner, base = (
             (state, 0) if tables.patterns is None else (int(tables.patterns[state]), state)
         )
-        rows = []
+        rows, factor = [], 1.0 if tables.scales is None else tables.scales[state]
         for row in range(tables.state_ptr[owner], tables.state_ptr[owner + 1]):
             own = slice(tables.row_ptr[row], tables.row_ptr[row + 1])
             probs = [Decimal(prob) for prob in tables.probs[own].tolist()]
-            paid, doubt, leaving = Decimal(tables.rewards[row]), Decimal(0), 1 - gamma
+            paid, doubt, leaving = Decimal(tables.rewards[row] * factor), Decimal(0), 1 - gamma
             scale, weights = gamma / sum(probs), dict[int, Decimal]()
             for offset, prob in zip(tables.targets[own].tolist(), probs, strict=True):
                 end, weight = (base + offset) % 2**32, scale * prob

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastdp import memory, tuning
 from fastdp.kernels.bellman import EPSILON
+from fastdp.model.patterns import reward_limits
 from fastdp.solvers.core.process import Process
 
 
@@ -19,8 +20,10 @@ class StepCost(NamedTuple):
 def mean_step_cost(process: Process, terminal_reward: float) -> StepCost:
     """At γ = 1, the least that the next few moves can cost on average, from any state."""
     memory.require(16 * process.n_states, "averaging the costs")
-    sizes = np.abs(process.tables.rewards)
-    usual, dearest = float(sizes.mean()), float(sizes.max())
+    tables = process.tables
+    usual, dearest = float(np.abs(tables.rewards).mean()), max(map(abs, reward_limits(tables)))
+    if tables.scales is not None:
+        usual *= float(tables.scales.mean(where=process.live))
     charge, best = terminal_reward + usual, 0.0
     values = np.where(process.live, 0.0, -charge)
     spare = values.copy()

@@ -10,6 +10,7 @@ from fastdp.kernels.bellman import extremes
 from fastdp.kernels.components import all_lead_out
 from fastdp.kernels.graph import Graph
 from fastdp.kernels.threads import interruptibly, over_range
+from fastdp.model.patterns import reward_limits
 from fastdp.solvers.core.bounds import UNDERFLOW, Radius
 from fastdp.solvers.core.process import Check, Process
 from fastdp.solvers.structure import graphs
@@ -53,7 +54,7 @@ class Exits:
     def step_cost(self) -> float:
         """The least that a move costs. Where every row can exit, any positive number serves."""
         if self.best_move == -np.inf:
-            dearest = np.abs(self.process.tables.rewards).max(initial=0)
+            dearest = max(map(abs, reward_limits(self.process.tables)))
             return float(self.process.largest(dearest)) or 1.0
         return -self.best_move
 
@@ -178,8 +179,8 @@ class Exits:
         if not process.n_live:
             return
         bottom, top = extremes(values)
-        for rewards in process.tables.rewards[:1000], process.tables.rewards:  # A few may show it.
-            lowest, highest = extremes(rewards)
+        for part in slice(1000), slice(None):  # A few may show it.
+            lowest, highest = reward_limits(process.tables, part)
             if process.has_exits:
                 lowest, highest = min(lowest, 0.0), max(highest, 0.0)
             if process.gamma < 1:
