@@ -24,7 +24,8 @@ from fastdp import memory
 from fastdp.errors import ModelError
 from fastdp.files import PathLike, replacing
 
-VERSION = 1
+VERSION = 2
+_SINCE = {"scales": 2}  # Vectors that an earlier version's reader would wrongly leave out.
 MAPPED_FROM = 64 << 20  # Bytes. A smaller file is read, and can then be changed freely.
 _NOTE = "fastdp.json"
 _TOO_SMALL = "it is compressed, or claims more data than it holds"
@@ -47,7 +48,8 @@ def write(
     path: PathLike, kind: str, note: Mapping[str, Any], vectors: Mapping[str, np.ndarray]
 ) -> None:
     """Replace `path`, all at once, with `note` (anything that JSON holds) and numeric `vectors`."""
-    label = {"kind": kind, "version": VERSION, "vectors": list(vectors), "note": note}
+    version = max((_SINCE.get(name, 1) for name in vectors), default=1)
+    label = {"kind": kind, "version": version, "vectors": list(vectors), "note": note}
     text = json.dumps(label, default=np.generic.item)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_NOTE), text)

@@ -14,7 +14,7 @@ from fastdp.kernels.threads import default_threads, over_range
 from fastdp.model.annotations import Annotations, checked_discount, checked_name
 from fastdp.model.csr import vector
 from fastdp.model.names import Names
-from fastdp.model.patterns import check_patterns
+from fastdp.model.patterns import check_patterns, check_scales
 from fastdp.model.rows import MAX_STATES, Rows, checked_tables
 
 _NAME_LISTS = "state_names", "action_names"
@@ -84,6 +84,7 @@ def unpacked(note: Mapping[str, Any], vectors: Mapping[str, np.ndarray]) -> Stor
     check_states(tables, actions, 0, len(tables.state_ptr) - 1)
     if tables.patterns is not None:
         check_patterns(tables, tables.patterns)
+        check_scales(tables)
     _check_annotations(model.annotations, model.n_states)
     if (landings := model.annotations.landings) is not None:
         endings = np.count_nonzero(tables.targets == model.n_states)
@@ -121,7 +122,7 @@ def unchecked_tables(vectors: Mapping[str, np.ndarray]) -> tuple[Tables, np.ndar
     No kernel may read a state until `check_states` has passed it.
     """
     tables = Tables._make(
-        [*(vectors[name] for name in Tables._fields[:5]), vectors.get("patterns"), None]
+        [*(vectors[name] for name in Tables._fields[:5]), *map(vectors.get, Tables._fields[5:])]
     )
     actions, n_rows, n_entries = vectors["actions"], len(tables.rewards), len(tables.probs)
     pointer = np.uint64 if tables.row_ptr.dtype == np.uint64 else pointer_type(n_entries)
@@ -129,6 +130,9 @@ def unchecked_tables(vectors: Mapping[str, np.ndarray]) -> tuple[Tables, np.ndar
     if not (
         [array.dtype for array in (*tables[:5], actions)] == types
         and (tables.patterns is None or tables.patterns.dtype in (np.uint16, np.uint32))
+        and (tables.scales is None or tables.patterns is not None)
+        and (tables.scales is None or tables.scales.dtype == np.float64)
+        and (tables.scales is None or len(tables.scales) == tables.n_states)
         and (len(tables.row_ptr) - 1, len(actions)) == (n_rows, n_rows)
         and len(tables.targets) == n_entries
         and len(tables.state_ptr) > 1
@@ -144,7 +148,7 @@ def check_states(tables: Tables, actions: np.ndarray, start: int, stop: int) -> 
     """Check the rows of states `start:stop`, or in shared form of those patterns."""
     plain, count = tables.patterns is None, len(tables.state_ptr) - 1
     limit = tables.n_states if plain else 2**32  # Offsets are checked with the patterns.
-    block = tables._replace(state_ptr=tables.state_ptr[start : stop + 1], patterns=None)
+    block = Tables(tables.state_ptr[start : stop + 1], *tables[1:5])
     size = len(block.state_ptr) - 1
     work = len(tables.probs) * size // count
     for found in over_range(first_unsound, (block, actions, limit), size, work, default_threads()):

@@ -100,7 +100,7 @@ def test_other_files_are_named(tmp_path, monkeypatch):
         archive.write(path, "model", {}, {"probs": np.broadcast_to(1.0, 10**15)})
     refused("claims 1,000,000,000,000,000 items")
     with monkeypatch.context() as patch:
-        patch.setattr(archive, "VERSION", archive.VERSION + 1)
+        patch.setitem(archive._SINCE, "probs", archive.VERSION + 1)
         plain().save(path)
     refused("upgrade fastdp")
     with pytest.raises(FileNotFoundError):
