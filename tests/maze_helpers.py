@@ -38,11 +38,11 @@ def passes(maze, cell, step):
 
 def naive_model(maze):
     """{(state, action): (reward, {next state: probability})}"""
-    rules, model = maze.settled_rules(), {}
+    rules, costs, model = maze.settled_rules(), maze.costs, {}
     extra = surcharges(maze, maze.rules)  # test_pits.py checks these.
     for cell in map(tuple, np.argwhere(maze.kinds == FLOOR).tolist()):
         for action, step in enumerate(STEPS[: rules.moves]):
-            reward = rules.step_reward * maze.legend[maze.tiles[cell]]["amount"]
+            reward = rules.step_reward * costs[cell]
             reward *= rules.diagonal_cost if all(step) else 1
             turn, outcomes = 8 // rules.moves, defaultdict(float)
             for veer, chance in (
@@ -84,16 +84,18 @@ def assert_same_model(found, expected):
         assert all(math.isclose(found[key][1][to], p) for to, p in outcomes.items()), key
 
 
+def amounts(maze):
+    return np.where(maze.kinds == FLOOR, maze.costs, maze.legend["amount"][maze.tiles])
+
+
 def assert_same_maze(found, expected):
     assert (found.shape, found.start, found.rules) == (
         expected.shape,
         expected.start,
         expected.rules,
     )
-    for field in ("kind", "amount"):
-        np.testing.assert_array_equal(
-            found.legend[field][found.tiles], expected.legend[field][expected.tiles]
-        )
+    np.testing.assert_array_equal(found.kinds, expected.kinds)
+    np.testing.assert_array_equal(amounts(found), amounts(expected))
     np.testing.assert_array_equal(found.fences, expected.fences)
 
 

@@ -13,7 +13,7 @@ from fastdp.errors import ConvergenceWarning, ModelError
 from fastdp.kernels.episodes import Episodes, advance
 from fastdp.kernels.threads import over_range
 from fastdp.maze import GOAL, Maze, Rules, history
-from fastdp.maze.compiler import shared_form
+from fastdp.maze.compiler import model_of
 from fastdp.maze.maze import require_goal
 from fastdp.maze.pits import surcharges
 from fastdp.model import MDP
@@ -218,12 +218,8 @@ def _without_prizes(maze: Maze, rules: Rules) -> tuple[MDP, np.ndarray]:
     require_goal((maze.kinds == GOAL).any(), maze.note)
     extra, rules = surcharges(maze, rules), replace(maze, rules=rules).settled_rules()
     legend = maze.legend.copy()
-    exits, own = legend["kind"] >= GOAL, maze.legend["amount"]
-    usual = np.where(legend["kind"] == GOAL, rules.goal_reward, rules.pit_reward or 0.0)
-    legend["amount"][exits] = 0
-    prizes = np.where(exits, np.where(np.isnan(own), usual, own), 0.0)
-    unpaid = shared_form(replace(maze, legend=legend), rules, surcharges=extra)
-    return MDP.from_patterns(*unpaid), prizes
+    legend["amount"][legend["kind"] >= GOAL] = 0
+    return model_of(replace(maze, legend=legend), rules, surcharges=extra), maze.arrivals(rules)
 
 
 def _start(model: MDP | Maze, given: Hashable | None) -> Any:

@@ -68,6 +68,9 @@ class Layout:
     rules: Rules = field(default_factory=Rules)
     fences: np.ndarray | None = None  # Thin walls between cells, as FENCE_ bits.
     note: str = ""  # What the reader assumed of a file that does not say.
+    # The cost of each cell, where there are too many for a tile each; 1 at walls. All floor then
+    # has tile FLOOR, and the legend lists the least and the greatest cost.
+    terrain: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         kinds, amounts = self.legend["kind"], self.legend["amount"]
@@ -76,9 +79,8 @@ class Layout:
             raise ModelError(f"a cost must be finite and not negative, not {amounts[bad][0]}")
         if np.isinf(amounts).any():
             raise ModelError("the reward of a goal or pit must be finite")
-        for array in (self.tiles, self.legend, self.fences):
-            if array is not None:
-                locked(array)
+        for array in (self.legend, *self.grids.values()):
+            locked(array)
         if self.start is not None:
             rows, cols = self._places("start", [self.start])
             object.__setattr__(self, "start", (int(rows[0]), int(cols[0])))
@@ -89,6 +91,12 @@ class Layout:
     @property
     def shape(self) -> tuple[int, int]:
         return self.tiles.shape[0], self.tiles.shape[1]
+
+    @property
+    def grids(self) -> dict[str, Any]:
+        """The fields that hold something for each cell."""
+        every = {"tiles": self.tiles, "fences": self.fences, "terrain": self.terrain}
+        return {name: grid for name, grid in every.items() if grid is not None}
 
     @property
     def free(self) -> np.ndarray:
@@ -109,8 +117,15 @@ class Layout:
     @property
     def costs(self) -> np.ndarray:
         """The cost of each floor cell, and NaN elsewhere."""
+        if self.terrain is not None:
+            return locked(np.where(self.tiles == FLOOR, self.terrain, np.nan))
         floor = self.legend["kind"] == FLOOR
         return locked(look_up(np.where(floor, self.legend["amount"], np.nan), self.tiles))
+
+    @property
+    def dearest(self) -> float:
+        """No cell costs more than this."""
+        return float(self.legend["amount"][self.legend["kind"] == FLOOR].max())
 
     @property
     def goals(self) -> list[Cell]:
@@ -120,6 +135,17 @@ class Layout:
     def pits(self) -> list[Cell]:
         return self._cells(PIT)
 
+    def of_kind(self, kind: int) -> np.ndarray:
+        """A mask of the cells of this kind."""
+        wanted = self.legend["kind"] == kind
+        return self.tiles == kind if np.count_nonzero(wanted) == 1 else look_up(wanted, self.tiles)
+
+    def arrivals(self, rules: Rules) -> np.ndarray:
+        """What arriving at each tile pays, under `settled_rules`."""
+        kinds, amounts = self.legend["kind"], self.legend["amount"]
+        usual = np.array([0.0, 0.0, rules.goal_reward, rules.pit_reward or 0.0])[kinds]
+        return np.where((kinds < GOAL) | np.isnan(amounts), usual, amounts)
+
     def replace(
         self, *, start: Cell | None = None, goals: Any = None, pits: Any = None, **rules: Any
     ) -> Self:
@@ -127,12 +153,15 @@ class Layout:
 
         Give exits as a list of (row, col), a boolean mask, or a mapping from cell to reward.
         """
-        tiles, legend = self.tiles, self.legend
+        tiles, legend, terrain = self.tiles, self.legend, self.terrain
         exits = [(GOAL, "goal", goals), (PIT, "pit", pits)]
         if exits := [each for each in exits if each[2] is not None]:
-            tiles, kinds = tiles.copy(), self.kinds
+            tiles = tiles.copy()
             for kind, _, _ in exits:
-                tiles[kinds == kind] = FLOOR
+                if (former := self.of_kind(kind)).any():
+                    tiles[former] = FLOOR
+                    if terrain is not None and (terrain[former] != 1).any():
+                        terrain = np.where(former, 1.0, terrain)
         for kind, name, cells in exits:
             placed: Any = kind
             if isinstance(cells, Mapping):
@@ -144,7 +173,9 @@ class Layout:
             tiles[places] = placed
         start = self.start if start is None else start
         updated = self.rules.updated(**rules)
-        return replace(self, tiles=tiles, legend=legend, start=start, rules=updated)
+        return replace(
+            self, tiles=tiles, legend=legend, start=start, rules=updated, terrain=terrain
+        )
 
     def settled_rules(self, cells: int | None = None, **changes: Any) -> Rules:
         """The rules after `changes`, with a reward for pits if none is set.
@@ -156,12 +187,12 @@ class Layout:
         if rules.pit_reward is not None:
             return rules
         kinds, amounts = self.legend["kind"], self.legend["amount"]
-        dearest = abs(rules.step_reward) * float(amounts[kinds == FLOOR].max())
+        dearest = abs(rules.step_reward) * self.dearest
         worst = float(np.nanmin([*amounts[kinds >= GOAL], rules.goal_reward, 0]))
         return rules.updated(pit_reward=worst - (2 * dearest * (cells or self.tiles.size) or 1))
 
     def _cells(self, kind: int) -> list[Cell]:
-        rows, cols = np.divmod(np.flatnonzero(self.kinds == kind), self.shape[1])
+        rows, cols = np.divmod(np.flatnonzero(self.of_kind(kind)), self.shape[1])
         return list(zip(rows.tolist(), cols.tolist(), strict=True))
 
     def _places(self, name: str, cells: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -199,18 +230,10 @@ def _rewards(name: str, cells: Mapping) -> np.ndarray:
     return rewards
 
 
-def with_costs(layout: Layout, costs: Any) -> Layout:
-    """`layout` with a cost for each of its floor cells."""
-    if (costs := two_dimensional("costs", costs)).shape != layout.shape:
-        raise ModelError(f"costs has shape {costs.shape}, but the maze has {layout.shape}")
-    require_grid(*layout.shape, 40)
-    floor = layout.kinds == FLOOR
-    uneven = floor & (costs != 1)
-    legend, placed = extended(layout.legend, FLOOR, costs[uneven])
-    tiles = layout.tiles.astype(placed.dtype)
-    tiles[floor] = FLOOR
-    tiles[uneven] = placed
-    return replace(layout, tiles=tiles, legend=legend)
+def compilable(array: np.ndarray) -> np.ndarray:
+    """`array`, contiguous and of a type that kernels take, copied only if it must be."""
+    odd = array.dtype.kind == "f" and array.itemsize not in (4, 8)
+    return np.require(array, np.float64 if odd else array.dtype.newbyteorder("="), ["C", "A"])
 
 
 def two_dimensional(name: str, data: Any) -> np.ndarray:

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from fastdp.errors import ModelError
 from fastdp.files import PathLike
 from fastdp.maze import canvas, display, formats, generators, history, walks
-from fastdp.maze.compiler import shared_form
+from fastdp.maze.compiler import model_of
 from fastdp.maze.formats import arrays
 from fastdp.maze.formats import text as texts
 from fastdp.maze.formats.given import Given
-from fastdp.maze.layout import FLOOR, GOAL, WALL, Cell, Layout, with_costs
+from fastdp.maze.layout import FLOOR, GOAL, WALL, Cell, Layout
 from fastdp.maze.pits import surcharges
+from fastdp.maze.terrain import with_costs
 from fastdp.model import MDP
 from fastdp.model.csr import vector
 
@@ -130,11 +131,11 @@ class Maze(Layout):
         """
         if "gamma" in rules:
             raise ModelError("gamma is not part of the model; give it to the solver")
-        require_goal((self.kinds == GOAL).any(), self.note)
+        require_goal(self.of_kind(GOAL).any(), self.note)
         changes = {"slip": slip, "moves": moves, **rules}
         chosen = self.rules.updated(**changes)
-        form = shared_form(self, self.settled_rules(**changes), surcharges=surcharges(self, chosen))
-        return history.record(self, chosen, MDP.from_patterns(*form))
+        mdp = model_of(self, self.settled_rules(**changes), surcharges=surcharges(self, chosen))
+        return history.record(self, chosen, mdp)
 
     def state(self, cells: ArrayLike) -> Any:
         """The state of a free (row, col), or an array of the states of several."""

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastdp.maze.compiler import SharedForm, shared_form
+from fastdp.maze.compiler import model_of
 from fastdp.maze.layout import FLOOR, PIT, Layout
 from fastdp.maze.rules import Rules
 from fastdp.model import MDP
@@ -21,8 +21,8 @@ _TRIAL_CELLS = 10_000  # Up to here, a trial solve to see whether the fine suffi
 _LEAST_COST = 0.01  # Of the dearest terrain. Moves that all cost something are quickest to solve.
 
 
-def _values(form: SharedForm) -> np.ndarray:
-    return solve(MDP.from_patterns(*form), 1).values
+def _values(mdp: MDP) -> np.ndarray:
+    return solve(mdp, 1).values
 
 
 def surcharges(
@@ -30,7 +30,7 @@ def surcharges(
     rules: Rules,
     cells: int | None = None,
     band: slice | np.ndarray = slice(None),
-    values_of: Callable[[SharedForm], np.ndarray] = _values,
+    values_of: Callable[[MDP], np.ndarray] = _values,
     anywhere: Callable[[np.bool_], object] = bool,
 ) -> np.ndarray | None:
     """For each state, what a fall from it costs beyond the fine; or None if no fall needs more.
@@ -45,18 +45,18 @@ def surcharges(
         return None
     # In units of the dearest move, no walk costs less in this maze than in the real one.
     cells, legend = cells or layout.tiles.size, layout.legend.copy()
-    floor = legend["kind"] == FLOOR
-    dearest = legend["amount"][floor].max()
+    floor, dearest = legend["kind"] == FLOOR, layout.dearest
     legend["amount"] = np.where(floor, (legend["amount"] / dearest).clip(_LEAST_COST), np.nan)
-    plain, fine = replace(layout, legend=legend), 2.0 * cells
+    terrain = None if layout.terrain is None else (layout.terrain / dearest).clip(_LEAST_COST)
+    plain, fine = replace(layout, legend=legend, terrain=terrain), 2.0 * cells
     diagonal = max(rules.diagonal_cost, _LEAST_COST)
     walking = Rules(rules.slip, rules.moves, diagonal_cost=diagonal, pit_reward=-fine)
 
     tempted = np.ones(layout.tiles.size, bool)
     if cells <= _TRIAL_CELLS:
-        tempted = values_of(shared_form(plain, walking, band)) < 1 - fine
+        tempted = values_of(model_of(plain, walking, band)) < 1 - fine
         if not anywhere(tempted.any()):
             return None
-    left = -values_of(shared_form(plain, walking, band, harmless_pits=True))
+    left = -values_of(model_of(plain, walking, band, harmless_pits=True))
     left[np.isinf(left)] = 0  # With no way to a goal, a pit cuts nothing short.
     return left * (-2 * rules.step_reward * dearest) if anywhere(left[tempted].any()) else None

@@ -39,7 +39,7 @@ from fastdp.model.csr import CSR, csr_rows, numbers, terminal_mask, vector
 from fastdp.model.matrices import is_sparse
 from fastdp.model.names import Names
 from fastdp.model.patterns import expanded, expanded_rows, with_patterns
-from fastdp.model.rows import MAX_STATES, Rows, checked_tables
+from fastdp.model.rows import ANY_OFFSET, Rows, checked_tables
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,8 +128,7 @@ class MDP:
         names = Names.given(state_names, action_names)
         given = pattern_ptr, row_ptr, offsets, probs, rewards, terminal, actions
         rows = csr_rows(*given, "pattern", Names(actions=names.actions))
-        any_offset = range(-MAX_STATES, MAX_STATES)
-        shared, labels = checked_tables(rows, minimize, any_offset, "pattern")
+        shared, labels = checked_tables(rows, minimize, ANY_OFFSET, "pattern")
         unpaid.check_unpaid(rows, shared, labels, minimize, terminal_rewards, "pattern")
         tables = with_patterns(shared, patterns, scales)
         names = names.fitting(tables.n_states, rows.n_actions, more_actions=True)

@@ -13,6 +13,7 @@ from fastdp.kernels.threads import pieces
 from fastdp.model.names import NO_NAMES, Names
 
 MAX_STATES = 2**31 - 2
+ANY_OFFSET = range(-MAX_STATES, MAX_STATES)
 _WORTH_COUNTING = 2**26  # Dense entries. Below this, reserving room for the zeros costs less.
 
 

@@ -11,7 +11,7 @@ from fastdp import memory
 from fastdp.errors import ModelError
 from fastdp.files import PathLike
 from fastdp.maze import Maze, walks
-from fastdp.maze.compiler import SharedForm, shared_form
+from fastdp.maze.compiler import model_of
 from fastdp.maze.formats import npz
 from fastdp.maze.layout import FLOOR, GOAL, PIT, WALL, Cell, Layout
 from fastdp.maze.maze import require_goal
@@ -82,8 +82,8 @@ class MazeBlock(Block):
             if not isinstance(maze, Maze):
                 raise TypeError(f"expected a fastdp.Maze, not {type(maze).__name__}")
             bands = _Bands(team, maze.shape)
-            fences = None if maze.fences is None else maze.fences[bands.held]
-            layout = replace(maze, tiles=maze.tiles[bands.held], fences=fences, start=None)
+            held = {name: grid[bands.held] for name, grid in maze.grids.items()}
+            layout = replace(maze, start=None, **held)
             return bands.compiled(layout.replace(**rules), maze.start)
 
     def _count_cut_off(self) -> int:
@@ -137,9 +137,8 @@ class _Bands:
         start, first = None, parts[0]
         for run, part in zip(runs, parts, strict=True):
             start = start if part.start is None else (int(run[part.start[0]]), part.start[1])
-        tiles = np.concatenate([part.tiles for part in parts])
-        fences = None if first.fences is None else np.concatenate([p.fences for p in parts])
-        return replace(first, tiles=tiles, fences=fences, start=None), start
+        held: Any = {name: np.concatenate([p.grids[name] for p in parts]) for name in first.grids}
+        return replace(first, start=None, **held), start
 
     def checked(self, layout: Layout, name: str, cells: Any) -> list[Cell]:
         """Cells of the whole maze. Refuses one that is outside it, or is held here and is taken."""
@@ -174,13 +173,13 @@ class _Bands:
         ghosts = ranges(self._ghosts * cols, np.full(len(self._ghosts), cols))[0]
         halo = Halo(Stripes(team, self._rows.edges * cols), ghosts)
 
-        def values_of(form: SharedForm) -> np.ndarray:
+        def values_of(mdp: MDP) -> np.ndarray:
             from fastdp.mpi.solver import solve  # Its results import this module.
 
-            return solve(Block(MDP.from_patterns(*form), halo, rows * cols, rules.moves), 1)._values
+            return solve(Block(mdp, halo, rows * cols, rules.moves), 1)._values
 
         extra = surcharges(layout, layout.rules, rows * cols, own, values_of, team.largest)
-        mdp = MDP.from_patterns(*shared_form(layout, rules, own, extra))
+        mdp = model_of(layout, rules, own, extra)
         tiles = layout.tiles.ravel()
         n_free = team.total(sum(int(np.count_nonzero(tiles[span])) for span in halo.spans))
         facts = {"shape": self._shape, "n_free": n_free, "start": start, "note": layout.note}

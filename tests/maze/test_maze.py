@@ -14,7 +14,7 @@ from maze_helpers import (
 )
 
 import fastdp
-from fastdp import MDP, Maze, ModelError
+from fastdp import Maze, ModelError
 from fastdp.maze import FLOOR, PIT, compiler
 from fastdp.maze.formats import npz
 
@@ -41,7 +41,7 @@ def test_a_reward_for_each_of_many_exits_overflows_no_key():
 
 def test_a_large_maze_has_few_patterns():
     maze = Maze.generate(601, 601, loops=0.3)
-    assert len(compiler.shared_form(maze, maze.settled_rules(slip=0.2)).terminal) == 16
+    assert maze.to_mdp(slip=0.2)._tables.patterns.max() == 15
 
 
 def test_a_band_read_alone_compiles_as_within_the_whole(tmp_path):
@@ -51,7 +51,7 @@ def test_a_band_read_alone_compiles_as_within_the_whole(tmp_path):
     maze.save(path := tmp_path / "m.npz")
     assert npz.shape(path) == (21, 15)
     band = npz.read(path, slice(6, 13))
-    part = MDP.from_patterns(*compiler.shared_form(band, band.settled_rules(21 * 15), slice(1, -1)))
+    part = compiler.model_of(band, band.settled_rules(21 * 15), slice(1, -1))
     expected = {
         (state - 90, action): (reward, {to - 90: p for to, p in outcomes.items()})
         for (state, action), (reward, outcomes) in naive_model(maze).items()

@@ -67,7 +67,7 @@ def _beyond(layout: Layout, suffix: str) -> str | None:
         return None
     if thin and suffix not in _TEXT:
         return "thin walls"
-    if layout.tiles.max() >= len(STANDARD):
+    if layout.tiles.max() >= len(STANDARD) or layout.terrain is not None:
         return "costs and rewards"
     if thin and layout.start is not None and layout.kinds[layout.start] >= GOAL:
         return "start on an exit"

@@ -2,7 +2,8 @@
 
 Version 1 holds `fastdp_maze` (the version), `settings` (JSON of the shape, start and rules),
 `legend`, `tiles`, and `fences` if there are any. A grid is stored as bytes of shape
-(rows, bits, ⌈cols / 8⌉), with the lowest bit first.
+(rows, bits, ⌈cols / 8⌉), with the lowest bit first. Version 2 adds `terrain`, a float64 for each
+cell, and is written only for a maze that has one.
 """
 
 import json
@@ -20,10 +21,10 @@ import numpy as np
 from fastdp import memory
 from fastdp.errors import ModelError
 from fastdp.files import PathLike
-from fastdp.maze.layout import FLOOR, PIT, STANDARD, TILE, Layout, require_grid
+from fastdp.maze.layout import FLOOR, PIT, STANDARD, TILE, Layout, compilable, look_up, require_grid
 from fastdp.maze.rules import Rules
 
-VERSION = 1
+VERSION = 2
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSError, RuntimeError),
     *(LookupError, TypeError, ValueError, SyntaxError),
@@ -33,17 +34,21 @@ _DAMAGE = (
 def write(layout: Layout, file: BinaryIO) -> None:
     settings = {"shape": layout.shape, "start": layout.start, "rules": vars(layout.rules)}
     arrays = {
-        "fastdp_maze": np.array(VERSION),
+        "fastdp_maze": np.array(1 if layout.terrain is None else 2),
         "settings": np.array(json.dumps(settings)),
         "legend": layout.legend,
         "tiles": _packed(layout.tiles),
     }
     if layout.fences is not None:
         arrays["fences"] = _packed(layout.fences)
+    if layout.terrain is not None:
+        arrays["terrain"] = layout.terrain
     # `np.savez_compressed` takes several times as long, for a file little smaller.
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+            # Real numbers hardly compress, and take a hundred times as long to.
+            entry = zipfile.ZipInfo("terrain.npy") if name == "terrain" else f"{name}.npy"
+            with archive.open(entry, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
@@ -109,7 +114,7 @@ def holds_maze(path: Path) -> bool:
 
 
 def _settings(archive: zipfile.ZipFile) -> dict:
-    if (version := int(_member(archive, "fastdp_maze"))) != VERSION:
+    if (version := int(_member(archive, "fastdp_maze"))) not in range(1, VERSION + 1):
         raise ModelError(f"this maze has format version {version}; it needs a newer fastdp")
     return json.loads(str(_member(archive, "settings")))
 
@@ -141,9 +146,20 @@ def read(path: PathLike, band: slice = slice(None)) -> Layout:
             raise ValueError("its tiles do not match its legend")
         start = settings["start"]
         start = (start[0] - first, start[1]) if start and first <= start[0] < last else None
-        return Layout(
-            grids["tiles"], legend, start, Rules(**settings["rules"]), grids.get("fences")
-        )
+        if "terrain.npy" in archive.namelist():
+            grids["terrain"] = _terrain(_member(archive, "terrain", band), grids["tiles"], legend)
+        rules, fences = Rules(**settings["rules"]), grids.get("fences")
+        return Layout(grids["tiles"], legend, start, rules, fences, terrain=grids.get("terrain"))
+
+
+def _terrain(costs: np.ndarray, tiles: np.ndarray, legend: np.ndarray) -> np.ndarray:
+    floor = legend["kind"] == FLOOR
+    listed, floor[FLOOR] = legend["amount"][floor], False
+    if costs.shape != tiles.shape or costs.dtype.str[1:] != "f8" or look_up(floor, tiles).any():
+        raise ValueError("its costs do not match its cells")
+    if not listed.min() <= costs.min() <= costs.max() <= listed.max():
+        raise ValueError("its costs do not match its legend")
+    return compilable(costs)
 
 
 def _unpacked(planes: np.ndarray, rows: int, cols: int) -> np.ndarray:

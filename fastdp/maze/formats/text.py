@@ -16,6 +16,7 @@ from fastdp.maze.formats.lines import Line, indent, listed, numbered, trimmed
 from fastdp.maze.formats.symbols import Key
 from fastdp.maze.layout import FLOOR, GOAL, PIT, STANDARD, TILE, WALL, Cell, Layout, look_up
 from fastdp.maze.rules import Rules
+from fastdp.maze.terrain import without_terrain
 
 _SPARE = [*"abcdijkmnqrtuvwxyzABCDIJKLMNQRTUVWXYZ", *map(chr, range(0x100, 0x250))]
 _WORDS = {"wall": WALL, "cost": FLOOR, "goal": GOAL, "pit": PIT}
@@ -178,14 +179,14 @@ def _joined(*notes: str) -> str:
     return "; ".join(filter(None, notes))
 
 
-def write(layout: Layout) -> bytes:
+def write(given: Layout) -> bytes:
+    if (layout := without_terrain(given, len(_SPARE))) is None or len(layout.legend) > len(_SPARE):
+        raise ModelError("text cannot hold so many different costs and rewards; save as .npz")
     usual = vars(Rules())
     changed = {name: value for name, value in vars(layout.rules).items() if value != usual[name]}
     header = [f"{name} = {value!r}" for name, value in changed.items()]
     symbols, spare = list("#.GP"), iter(_SPARE)
     words = {kind: word for word, kind in _WORDS.items()}
-    if len(layout.legend) > len(_SPARE):
-        raise ModelError("text cannot hold so many different costs and rewards; save as .npz")
     for kind, amount in layout.legend[len(STANDARD) : int(layout.tiles.max()) + 1].tolist():
         if kind == FLOOR and amount in range(2, 10):
             symbols.append(str(int(amount)))
