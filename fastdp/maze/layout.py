@@ -8,6 +8,8 @@ import numpy as np
 
 from fastdp import memory
 from fastdp.errors import ModelError
+from fastdp.kernels.jit import kernel
+from fastdp.kernels.threads import default_threads, over_range
 from fastdp.maze.rules import Rules
 from fastdp.model.csr import vector
 from fastdp.model.rows import MAX_STATES
@@ -41,6 +43,26 @@ def look_up(table: np.ndarray, indices: np.ndarray) -> np.ndarray:
     for block in blocks(len(flat)):
         table.take(flat[block], out=found[block], mode="clip")
     return found.reshape(indices.shape)
+
+
+@kernel
+def _blank(
+    tiles: np.ndarray, given: np.ndarray, blank: Any, out: np.ndarray, start: int, stop: int
+) -> None:
+    for place in range(np.uint64(start), np.uint64(stop)):
+        item = given[place]
+        out[place] = item if tiles[place] != WALL else blank
+
+
+def blanked(layout: "Layout", given: np.ndarray, blank: np.generic) -> np.ndarray:
+    """An array with a row for each cell as a new grid, with `blank` at the walls."""
+    flat, tiles = locked(compilable(given).ravel()), layout.tiles.ravel()
+    if len(flat) != len(tiles):
+        tiles = locked(tiles.repeat(len(flat) // len(tiles)))
+    grid = np.empty(layout.shape + given.shape[1:], flat.dtype)
+    args = tiles, flat, flat.dtype.type(blank), grid.ravel()
+    over_range(_blank, args, len(flat), len(flat) // 4, default_threads())
+    return grid
 
 
 def locked(array: np.ndarray) -> np.ndarray:

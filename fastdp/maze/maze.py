@@ -13,7 +13,7 @@ from fastdp.maze.compiler import model_of
 from fastdp.maze.formats import arrays
 from fastdp.maze.formats import text as texts
 from fastdp.maze.formats.given import Given
-from fastdp.maze.layout import FLOOR, GOAL, WALL, Cell, Layout
+from fastdp.maze.layout import FLOOR, GOAL, WALL, Cell, Layout, blanked
 from fastdp.maze.pits import surcharges
 from fastdp.maze.terrain import with_costs
 from fastdp.model import MDP
@@ -162,8 +162,7 @@ class Maze(Layout):
         if given.dtype.kind == "u":
             given = given.astype(np.int64)
         blank = given.dtype.type({"b": False, "i": -1, "f": np.nan}[given.dtype.kind])
-        walls = (self.tiles == WALL).reshape(self.shape + (1,) * (given.ndim - 1))
-        return np.where(walls, blank, given.reshape(self.shape + given.shape[1:]))
+        return blanked(self, given, blank)
 
     def from_grid(self, grid: ArrayLike) -> np.ndarray:
         """The reverse of `to_grid`, for starting values and policies. Walls get 0."""

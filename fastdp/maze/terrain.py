@@ -21,6 +21,7 @@ from fastdp.maze.layout import (
 
 _BYTE = 256  # Tiles.
 _HASH_BITS = 12
+_UNIT = np.float64(1).view(np.uint64)
 
 
 @kernel
@@ -29,32 +30,33 @@ def _tile(
     floor: np.ndarray,
     costs: np.ndarray,
     slots: np.ndarray,
-    amounts: np.ndarray,
+    listed: np.ndarray,
     out: np.ndarray,
     count: int,
     start: int,
     stop: int,
 ) -> int:
-    """Give each floor cell the tile of its cost, adding to `amounts[:count]` as need be.
+    """Give each floor cell the tile of its cost, adding the bits of new ones to `listed[:count]`.
 
-    Returns the new count, or -1 once `amounts` is full. The hash table `slots` starts at 0.
+    Returns the new count, or -1 once `listed` is full. The hash table `slots` starts at 0.
+    `floor` has all bits set for a tile of floor, since a branch on that would be mispredicted.
     """
     for cell in range(np.uint64(start), np.uint64(stop)):
-        tile, given = tiles[cell], np.float64(costs[cell])
-        cost = np.float64(given if floor[tile] else 1.0)
-        slot = cost.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _HASH_BITS)
-        while amounts[slots[slot]] != cost:
+        tile = tiles[cell]
+        mask = floor[tile]
+        cost = np.float64(costs[cell]).view(np.uint64) & mask | _UNIT & ~mask
+        slot = cost * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _HASH_BITS)
+        while listed[slots[slot]] != cost or not slots[slot]:
             if slots[slot]:
                 slot = (slot + np.uint64(1)) % np.uint64(1 << _HASH_BITS)
-            elif cost == 1:
+            elif cost == _UNIT:
                 slots[slot] = FLOOR
-            elif count == len(amounts) or cost != cost:
+            elif count == len(listed):
                 return -1
             else:
-                slots[slot], amounts[count] = count, cost
+                slots[slot], listed[count] = count, cost
                 count += 1
-        found = slots[slot]
-        out[cell] = found if floor[tile] else tile
+        out[cell] = slots[slot] & mask | tile & ~mask
     return count
 
 
@@ -94,11 +96,11 @@ def with_costs(layout: Layout, costs: Any) -> Layout:
 def _as_tiles(layout: Layout, costs: np.ndarray) -> Layout | None:
     if (first := len(layout.legend)) >= _BYTE:
         return None
-    tiles, floor, count = np.empty(layout.shape, np.uint8), layout.legend["kind"] == FLOOR, first
-    slots, amounts = np.zeros(1 << _HASH_BITS, np.uint8), np.full(_BYTE, np.nan)
-    amounts[FLOOR] = 1
+    tiles, count = np.empty(layout.shape, np.uint8), first
+    floor = -(layout.legend["kind"] == FLOOR).astype(np.uint64)
+    slots, amounts = np.zeros(1 << _HASH_BITS, np.uint8), np.ones(_BYTE)
     for start, stop in pieces(len(costs), len(costs) // 8):
-        args = layout.tiles.ravel(), floor, costs, slots, amounts, tiles.ravel()
+        args = layout.tiles.ravel(), floor, costs, slots, amounts.view(np.uint64), tiles.ravel()
         if (count := _tile(*args, count, start, stop)) < 0:
             return None
     return replace(layout, tiles=tiles, legend=_listing(layout, amounts[first:count]))
