@@ -179,3 +179,43 @@ def prefetch(_: Any, array: Any, index: Any) -> tuple:
         return context.get_dummy_value()
 
     return types.void(array, types.uint64), emit
+
+
+@_instruction(lambda index: index + np.uint64(1))
+def successor(_: Any, index: Any) -> tuple:
+    """`index` + 1, hidden from LLVM, which would otherwise unroll a loop of two or three turns."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, after = args[0].type, builder.add(args[0], args[0].type(1))
+        return builder.asm(ir.FunctionType(kind, [kind]), "", "=r,0", [after], side_effect=False)
+
+    return types.uint64(types.uint64), emit
+
+
+@_instruction(lambda condition, yes, no: yes if condition else no)
+def pick(_: Any, condition: Any, yes: Any, no: Any) -> tuple:
+    """`yes if condition else no`, without a branch to mispredict."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = builder.select(*args)
+        result.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return result
+
+    return yes(types.boolean, yes, yes), emit
+
+
+@_instruction(
+    lambda array, start, limit: np.uint64(
+        np.packbits(~(array[start:][:8] < limit), None, "little")[0]
+    )
+)
+def not_below(_: Any, array: Any, start: Any, limit: Any) -> tuple:
+    """A bit for each of `array[start : start + 8]`, unchecked, that is not less than `limit`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.VectorType(ir.DoubleType(), 8)
+        numbers = builder.load(_address(context, builder, array, args, kind), align=8)
+        flags = builder.fcmp_unordered(">=", numbers, _spread(builder, args[2], kind))
+        return builder.zext(builder.bitcast(flags, ir.IntType(8)), ir.IntType(64))
+
+    return types.uint64(array, types.uint64, types.float64), emit

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastdp.kernels.bellman import EPSILON
+from fastdp.kernels.greedy import GROUP, QBounds
 
 
 class ActionElimination:
@@ -12,12 +13,13 @@ class ActionElimination:
     """
 
     def __init__(self, rewards: np.ndarray, gamma: float, n_states: int) -> None:
-        self.rows = rewards.copy()  # The Q-values of all zeros.
+        self._rows = np.append(rewards, np.zeros(GROUP))  # The Q-values of all zeros.
         self._gamma, self._values, self._lift = gamma, np.zeros(n_states), 0.0
 
-    def lift(self, values: np.ndarray) -> float:
-        """Note the values that the next pass will use, and return the lift for it."""
+    def bounds_at(self, values: np.ndarray, stride: int) -> QBounds:
+        """Note the values that the next pass will use, and return the bounds for it."""
         rise = float((values - self._values).max())
         self._lift += self._gamma * rise + 4 * EPSILON * (abs(rise) + abs(self._lift))
         np.copyto(self._values, values)
-        return self._lift
+        is_level = bool(values[0] == values[-1] and (values == values[0]).all())
+        return QBounds(self._rows, self._lift, is_level, stride)

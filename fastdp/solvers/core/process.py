@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from fastdp import memory, tuning
-from fastdp.kernels import bellman, policies
+from fastdp.kernels import bellman, greedy, policies
 from fastdp.kernels.tables import Tables, pointer_type
 from fastdp.kernels.threads import over_range
 from fastdp.solvers.core.action_elimination import ActionElimination
@@ -178,11 +178,11 @@ class Process:
         stride: int = 1,
     ) -> Check:
         """Make `choice` greedy. With `loyalty`, a state keeps its row unless it loses by more."""
-        skips = (_NOTHING, 0.0) if q_bounds is None else (q_bounds.rows, q_bounds.lift(values))
+        bounds = q_bounds and q_bounds.bounds_at(values, stride)
         keep = -1.0 if loyalty is None else loyalty
-        args = self.gamma, self.live, values, *skips, stride, choice, keep, *self.push, residuals
+        args = self.gamma, self.live, values, bounds, choice, keep, *self.push, residuals
         self.monitor.backups += self.n_live
-        return Check.merge(self.over_states(bellman.improve, *args))
+        return Check.merge(self.over_states(greedy.improve, *args))
 
     def action_elimination(self) -> ActionElimination | None:
         """Something to pass to a series of `improve` calls, if skipping rows would pay."""
