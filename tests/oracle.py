@@ -23,7 +23,7 @@ def optimal_values(model, gamma):
     best, unbounded = [-inf] * len(model), set()
     for policy in policies(model):
         try:
-            best = list(map(max, best, policy_values(model, policy, gamma)))
+            best = list(map(max, best, policy_values(model, policy, gamma), strict=True))
         except Unbounded as error:
             unbounded |= error.states
     if unbounded:

@@ -26,7 +26,7 @@ def system(tmp_path, monkeypatch):
         threads._quota.cache_clear()
 
     monkeypatch.setattr(cgroups, "ROOT", tmp_path)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 64)
     yield lay_out
     threads._quota.cache_clear()
 

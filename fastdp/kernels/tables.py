@@ -33,14 +33,14 @@ class Tables(NamedTuple):
     def n_states(self) -> int:
         return len(self.state_ptr) - 1 if self.patterns is None else len(self.patterns)
 
-    def frozen(self) -> "Tables":
+    def frozen(self) -> Tables:
         """Lock the arrays, which also lets all models share one compiled signature."""
         for array in self:
             if array is not None:
                 array.flags.writeable = False
         return self
 
-    def unpaid(self) -> "Tables":
+    def unpaid(self) -> Tables:
         return self._replace(rewards=np.zeros(len(self.rewards)), scales=None).frozen()
 
 

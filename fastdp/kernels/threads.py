@@ -24,8 +24,7 @@ _PIECES = 16
 
 def default_threads() -> int:
     """The cores that this process may use, or as many as its container's quota keeps busy."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return math.ceil(min(cores or 1, _quota()))
+    return math.ceil(min(os.process_cpu_count() or 1, _quota()))
 
 
 @cache  # Reading it takes longer than a small solve.

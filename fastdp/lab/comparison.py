@@ -64,7 +64,9 @@ class Comparison:
         rows = [_TITLES, *map(self._cells, self)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return "\n".join(
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), status])
+            "  ".join(
+                [name.ljust(widths[0]), *map(str.rjust, figures, widths[1:-1], strict=True), status]
+            )
             for name, *figures, status in rows
         )
 

@@ -49,7 +49,7 @@ def read_runs(path: PathLike) -> list[Run]:
 
 
 @contextmanager
-def appending(path: PathLike) -> Iterator["Table"]:
+def appending(path: PathLike) -> Iterator[Table]:
     """Open or create the file, for this process alone."""
     if os.path.exists(path) and not os.path.isfile(path):
         raise ValueError(f"{path} is not a regular file, so a grid could not resume from it")
@@ -59,7 +59,7 @@ def appending(path: PathLike) -> Iterator["Table"]:
 
             try:
                 fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except (BlockingIOError, PermissionError):
+            except BlockingIOError, PermissionError:
                 raise ValueError(f"another grid is writing to {path}") from None
         file.seek(0)
         yield Table(file, path)

@@ -54,7 +54,7 @@ def _blank(
         out[place] = item if tiles[place] != WALL else blank
 
 
-def blanked(layout: "Layout", given: np.ndarray, blank: np.generic) -> np.ndarray:
+def blanked(layout: Layout, given: np.ndarray, blank: np.generic) -> np.ndarray:
     """An array with a row for each cell as a new grid, with `blank` at the walls."""
     flat, tiles = locked(compilable(given).ravel()), layout.tiles.ravel()
     if len(flat) != len(tiles):
@@ -221,7 +221,7 @@ class Layout:
         """The rows and columns of `cells`, each checked to be a free cell."""
         try:
             pairs = cells if isinstance(cells, np.ndarray) else np.array(list(cells))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pairs = np.array([None])
         if pairs.dtype == bool and pairs.shape == self.shape:
             pairs = np.argwhere(pairs)

@@ -50,7 +50,7 @@ class Maze(Layout):
         *,
         start: Cell | str | int | None = None,
         wall: str | int | None = None,
-    ) -> "Maze":
+    ) -> Maze:
         """Read a maze in any format of docs/mazes.md. `goals` and `start` replace the file's.
 
         In text or a grid of numbers, each can also be the characters, or the number, that mark
@@ -67,7 +67,7 @@ class Maze(Layout):
         start: Cell | str | int | None = None,
         wall: str | int | None = None,
         **rules: Any,
-    ) -> "Maze":
+    ) -> Maze:
         """Read a maze as `load` does, from a string or a list of rows."""
         layout = texts.read(texts.lines_of(text), Given(wall, start, goals))
         return cls(**vars(layout)).replace(**rules)
@@ -83,7 +83,7 @@ class Maze(Layout):
         costs: ArrayLike | None = None,
         wall: int | None = None,
         **rules: Any,
-    ) -> "Maze":
+    ) -> Maze:
         """Build a maze from booleans that are true at free cells, or from a grid of numbers.
 
         Numbers mean what they do in a file: beside 0, 1 is a wall unless `wall=0`.
@@ -107,7 +107,7 @@ class Maze(Layout):
         goals: int = 1,
         pits: float = 0.0,
         terrain: float = 0.0,
-    ) -> "Maze":
+    ) -> Maze:
         """A random maze of this size, walls included, whose every floor cell can reach a goal.
 
         `generator` is "dfs", "wilson" (a uniform spanning tree), "prim", "rooms" or "field".

@@ -27,7 +27,7 @@ class Rules:
                 continue
             try:
                 value = float(given)
-            except (TypeError, ValueError, OverflowError):
+            except TypeError, ValueError, OverflowError:
                 value = math.nan
             if not math.isfinite(value):
                 raise ModelError(f"{name} must be a finite number, not {given!r}")
@@ -38,7 +38,7 @@ class Rules:
                 raise ModelError(f"moves must be 4 or 8, not {given}")
             object.__setattr__(self, name, int(value) if name == "moves" else value)
 
-    def updated(self, **changes: Any) -> "Rules":
+    def updated(self, **changes: Any) -> Rules:
         """These rules with each change that is not None."""
         if unknown := [name for name in changes if name not in RULE_NAMES]:
             raise ModelError(f"unknown setting {unknown[0]!r}; use {', '.join(RULE_NAMES)}")

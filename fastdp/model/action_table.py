@@ -46,14 +46,14 @@ class Pairs:
         places = self._keys.searchsorted(keys)
         return np.where(self._keys[places] == keys, places, -1)
 
-    def fit(self, other: "Pairs") -> bool:
+    def fit(self, other: Pairs) -> bool:
         return self is other or (
             self.shape == other.shape
             and np.array_equal(self.pointers, other.pointers)
             and np.array_equal(self.actions, other.actions)
         )
 
-    def spread(self, entries: np.ndarray, fill: Any, wide: bool) -> "np.ndarray | ActionTable":
+    def spread(self, entries: np.ndarray, fill: Any, wide: bool) -> np.ndarray | ActionTable:
         """A table with an entry for each pair and `fill` elsewhere, in the form that suits."""
         if len(entries) == self.shape[0] * self.shape[1]:
             return entries.reshape(self.shape)
@@ -180,10 +180,10 @@ class ActionTable(NDArrayOperatorsMixin):
         marked = self.entries.nonzero()
         return self.pairs.states[marked], self.pairs.actions[marked].astype(np.int64)
 
-    def astype(self, dtype: Any) -> "ActionTable":
+    def astype(self, dtype: Any) -> ActionTable:
         return ActionTable(self.pairs, self.entries.astype(dtype), self.fill.astype(dtype))
 
-    def copy(self) -> "ActionTable":
+    def copy(self) -> ActionTable:
         return self.astype(self.dtype)
 
 

@@ -113,9 +113,9 @@ def _sparse_rows(P: list, state_ptr: np.ndarray, rewards: np.ndarray, mask: np.n
         shifts = (bounds[stop] - bounds[start]).cumsum() - bounds[stop]
         starts[start:stop] += shifts
         stops[start:stop] += shifts
-        parts = list(map(slice, bounds[start].tolist(), bounds[stop].tolist()))
-        return np.concatenate([*map(getitem, columns, parts)]), np.concatenate(
-            [*map(getitem, values, parts)]
+        parts = list(map(slice, bounds[start].tolist(), bounds[stop].tolist(), strict=True))
+        return np.concatenate([*map(getitem, columns, parts, strict=True)]), np.concatenate(
+            [*map(getitem, values, parts, strict=True)]
         )
 
     entries = starts.ravel(), stops.ravel(), columns[0], values[0]

@@ -73,7 +73,7 @@ class Numbers:
         for place, (cell, line) in enumerate(zip(cells, lines.tolist(), strict=True)):
             try:
                 values[place], mark = _number(cell)
-            except (ValueError, ZeroDivisionError):
+            except ValueError, ZeroDivisionError:
                 cause = f"{cell[:40]!r} is not a number" if cell.strip() else "is missing"
                 raise ModelError(f"line {line}: the {title} {cause}") from None
             if mark == "?":

@@ -87,7 +87,7 @@ class MDP:
         terminal_rewards: bool | None = None,
         state_names: Iterable[Hashable] | None = None,
         action_names: Iterable[Hashable] | None = None,
-    ) -> "MDP":
+    ) -> MDP:
         """Build a model from flat arrays, which are copied.
 
         State s owns rows `state_ptr[s]:state_ptr[s + 1]`, one for each action. Row a pays
@@ -116,7 +116,7 @@ class MDP:
         terminal_rewards: bool | None = None,
         state_names: Iterable[Hashable] | None = None,
         action_names: Iterable[Hashable] | None = None,
-    ) -> "MDP":
+    ) -> MDP:
         """Build a repetitive model, such as a grid or a queue, in three bytes a state.
 
         State s behaves as `patterns[s]`. The other arrays describe the patterns as `from_csr`'s
@@ -146,7 +146,7 @@ class MDP:
         terminal_rewards: bool | None = None,
         state_names: Iterable[Hashable] | None = None,
         action_names: Iterable[Hashable] | None = None,
-    ) -> "MDP":
+    ) -> MDP:
         """Build a model from a transition matrix for each action.
 
         `P` is an (A, S, S) array or A sparse matrices; with `layout="state-first"` it is an
@@ -173,7 +173,7 @@ class MDP:
         terminal_rewards: bool | None = None,
         state_names: Iterable[Hashable] | None = None,
         action_names: Iterable[Hashable] | None = None,
-    ) -> "MDP":
+    ) -> MDP:
         """Build a model from its available state-action pairs, in any order.
 
         Taking `actions[i]` in `states[i]` pays `R[i]` and moves by row i of `P`, a dense or
@@ -184,7 +184,7 @@ class MDP:
         return cls(*unpaid.built_in_full(rows, minimize, terminal_rewards))
 
     @classmethod
-    def from_gymnasium(cls, env_or_table: Any, *, minimize: bool = False) -> "MDP":
+    def from_gymnasium(cls, env_or_table: Any, *, minimize: bool = False) -> MDP:
         """Build a model from a Gymnasium environment, or from a table like its `P`.
 
         `P[state][action]` lists `(probability, next_state, reward, terminated)`. The model includes
@@ -200,7 +200,7 @@ class MDP:
         *,
         max_states: int = 1_000_000,
         minimize: bool = False,
-    ) -> "MDP":
+    ) -> MDP:
         """Build a model of every state that can be reached from the list `starts`.
 
         `outcomes(state)` returns `{action: [(probability, next_state, reward), ...]}`, or `{}`
@@ -217,7 +217,7 @@ class MDP:
         minimize: bool = False,
         columns: Mapping[str, str | None] | None = None,
         terminal: Iterable[str | int] = (),
-    ) -> "MDP":
+    ) -> MDP:
         """Read a table with the columns `state, action, next_state, probability, reward`.
 
         States and actions are names or numbers. A state with no row of its own is terminal.
@@ -236,7 +236,7 @@ class MDP:
         minimize: bool | None = None,
         columns: Mapping[str, str | None] | None = None,
         terminal: Iterable[str | int] = (),
-    ) -> "MDP":
+    ) -> MDP:
         """Open and check a model in any format that fastdp reads. The contents tell which it is.
 
         Those are what `save` writes, UMB, Cassandra's format, PRISM's and Storm's explicit files,
@@ -257,7 +257,7 @@ class MDP:
         else:
             archive.write(path, "model", *storage.packed(self._stored))
 
-    def with_reward(self, name: str | None, *, minimize: bool | None = None) -> "MDP":
+    def with_reward(self, name: str | None, *, minimize: bool | None = None) -> MDP:
         """The same model, paying the reward with this name. The transitions are not copied.
 
         `minimize` says whether the numbers are costs. None keeps the rewards, or the direction.
@@ -281,7 +281,7 @@ class MDP:
         initial_states: Any = None,
         rewards: Mapping[str, ArrayLike] | None = None,
         discount: float | None = None,
-    ) -> "MDP":
+    ) -> MDP:
         """The same model with these initial states and discount, and these labels and rewards too.
 
         A set of states is a boolean mask, or a list of states as `index` takes them. A reward is
@@ -315,7 +315,7 @@ class MDP:
         return rewards
 
     @classmethod
-    def _from_rows(cls, rows: Rows, minimize: bool) -> "MDP":
+    def _from_rows(cls, rows: Rows, minimize: bool) -> MDP:
         return cls(*storage.built(rows, minimize))
 
     @property
@@ -414,7 +414,7 @@ class MDP:
             self._annotations,
         )
 
-    def _in_plain_form(self) -> "MDP":
+    def _in_plain_form(self) -> MDP:
         if self._tables.patterns is None:
             return self
         plain, rows = expanded(self._tables)

@@ -30,11 +30,11 @@ class Names:
         return Names, (self.states, self.actions)
 
     @classmethod
-    def given(cls, states: Any, actions: Any) -> "Names":
+    def given(cls, states: Any, actions: Any) -> Names:
         """The caller's `state_names` and `action_names`, checked to be distinct."""
         return cls(_listed("state_names", states), _listed("action_names", actions))
 
-    def fitting(self, n_states: int, n_actions: int, more_actions: bool = False) -> "Names":
+    def fitting(self, n_states: int, n_actions: int, more_actions: bool = False) -> Names:
         """These names, if there is one for each state and each action."""
         if self.states is not None and n_states != len(self.states):
             raise ModelError(f"state_names has {len(self.states):,} names for {n_states:,} states")

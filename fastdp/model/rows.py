@@ -44,7 +44,7 @@ class Rows(NamedTuple):
             return int(np.diff(self.state_ptr).max(initial=0))
         return int(self.actions.max(initial=-1)) + 1
 
-    def named(self, names: Names) -> "Rows":
+    def named(self, names: Names) -> Rows:
         """These rows with the caller's names, which may include actions that no state has."""
         if names == NO_NAMES:
             return self

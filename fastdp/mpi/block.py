@@ -66,7 +66,7 @@ class Block:
         minimize: bool = False,
         terminal_rewards: Literal[False] | None = None,
         comm: Any = None,
-    ) -> "Block":
+    ) -> Block:
         """Build a block from this rank's own rows, given as to `MDP.from_csr`.
 
         Rank 0 has the first states, rank 1 the next, and so on. `next_states` counts through the
@@ -90,7 +90,7 @@ class Block:
             return Block(local, Halo(stripes, ghosts), count, team.largest(local.n_actions))
 
     @staticmethod
-    def from_mdp(mdp: MDP, *, comm: Any = None) -> "Block":
+    def from_mdp(mdp: MDP, *, comm: Any = None) -> Block:
         """Cut a block from a model that every rank has in full."""
         with Team.of(comm).together() as team:
             if not isinstance(mdp, MDP):
@@ -99,7 +99,7 @@ class Block:
             return _assembled(mdp._stored, *cutting.cut(team, mdp._stored))
 
     @staticmethod
-    def load(path: PathLike, *, comm: Any = None) -> "Block":
+    def load(path: PathLike, *, comm: Any = None) -> Block:
         """Read a block of a file written by `MDP.save`."""
         with Team.of(comm).together() as team:
             share = slice(team.rank, None, team.size)

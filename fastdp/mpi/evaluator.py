@@ -42,7 +42,7 @@ class BlockEvaluator(linear.Evaluator):
         values += x
         return total
 
-    def _iterate(self, system: "_System", b: np.ndarray, reduction: float) -> np.ndarray:
+    def _iterate(self, system: _System, b: np.ndarray, reduction: float) -> np.ndarray:
         x, r, fruitless = np.zeros(len(b)), b, 0
         least = size = system.norm(r)
         goal, enough = reduction * size, max(reduction, _GOOD_ENOUGH) * size
@@ -64,7 +64,7 @@ class BlockEvaluator(linear.Evaluator):
             least, fruitless = (size, 0) if size < 0.99 * least else (least, fruitless + 1)
         return x
 
-    def _rough_inverse(self, system: "_System") -> Inverse:
+    def _rough_inverse(self, system: _System) -> Inverse:
         """Each rank decides for itself whether it can afford to be exact."""
         alone = system.chain.alone()
         if self._thoroughness == _EXACT and alone.n_live:

@@ -50,7 +50,7 @@ class MazeBlock(Block):
         wall: str | int | None = None,
         comm: Any = None,
         **rules: Any,
-    ) -> "MazeBlock":
+    ) -> MazeBlock:
         """Read a maze as `Maze.load` does, and change it as `Maze.replace` does.
 
         Of a maze saved as .npz, a rank unpacks only its own rows. Any other format is read whole,
@@ -76,7 +76,7 @@ class MazeBlock(Block):
             return bands.compiled(layout.replace(**rules), tuple(known[0]) if known else None)
 
     @staticmethod
-    def from_maze(maze: Maze, *, comm: Any = None, **rules: Any) -> "MazeBlock":
+    def from_maze(maze: Maze, *, comm: Any = None, **rules: Any) -> MazeBlock:
         """Cut a block from a maze that every rank has in full. Only the block is compiled."""
         with Team.of(comm).together() as team:
             if not isinstance(maze, Maze):

@@ -25,7 +25,7 @@ class Census(NamedTuple):
     has_exits: bool
 
     @classmethod
-    def take(cls, halo: Halo, live: np.ndarray) -> "Census":
+    def take(cls, halo: Halo, live: np.ndarray) -> Census:
         acting = halo.refresh(live.copy())
         acting.flags.writeable = False
         count = halo.team.total(int(np.count_nonzero(live)))
@@ -46,7 +46,7 @@ class BlockProcess(Process):
         self.n_live, self.has_exits = self.census.n_live, self.census.has_exits
 
     @classmethod
-    def of(cls, own: Process, halo: Halo) -> "BlockProcess":
+    def of(cls, own: Process, halo: Halo) -> BlockProcess:
         census = Census.take(halo, own.live)
         return cls(own.tables, own.live, own.gamma, own.threads, own.monitor, halo, census)
 
@@ -91,7 +91,7 @@ class BlockProcess(Process):
         own = super().improve(self.halo.refresh(values), *args, **more)
         return Check.merge(self.team.share(own))
 
-    def chain(self, choice: np.ndarray) -> "BlockProcess":
+    def chain(self, choice: np.ndarray) -> BlockProcess:
         return replace(self, tables=super().chain(choice).tables)
 
 

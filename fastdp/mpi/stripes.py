@@ -36,7 +36,7 @@ class Stripes:
         self.own = list(zip(self.starts.tolist(), self.stops.tolist(), strict=True))
 
     @classmethod
-    def even(cls, team: Team, count: int, reach: int | None) -> "Stripes":
+    def even(cls, team: Team, count: int, reach: int | None) -> Stripes:
         parts = stripe_count(count, reach, team.size)
         return cls(team, count * np.arange(parts + 1) // parts)
 

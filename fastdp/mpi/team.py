@@ -38,7 +38,7 @@ class Team:
         self._talking = False
 
     @classmethod
-    def of(cls, comm: Any = None) -> "Team":
+    def of(cls, comm: Any = None) -> Team:
         """The team of `comm`. It talks over a copy, so it never meets the caller's messages."""
         comm = mpi().COMM_WORLD if comm is None else comm
         if not isinstance(comm, mpi().Intracomm) or not comm:
@@ -48,7 +48,7 @@ class Team:
         return team
 
     @contextmanager
-    def together(self) -> Iterator["Team"]:
+    def together(self) -> Iterator[Team]:
         try:
             yield self
             self._agree(None)

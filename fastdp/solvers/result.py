@@ -195,7 +195,7 @@ class Result:
         archive.write(path, "result", note, vectors)
 
     @classmethod
-    def load(cls, path: PathLike) -> "Result":
+    def load(cls, path: PathLike) -> Result:
         """Open a file written by `save`."""
         note, vectors = archive.read(path, "result")
         with archive.checking(path, "result"):

@@ -25,7 +25,7 @@ def solved(env, gamma=1.0):
 
 
 def same_model(mdp, other):
-    return all(map(np.array_equal, mdp.to_csr(), other.to_csr()))
+    return all(map(np.array_equal, mdp.to_csr(), other.to_csr(), strict=True))
 
 
 def changing(env, change):

@@ -111,7 +111,7 @@ def model(P: Any, R: Any, may_leak: bool = False) -> MDP:
                 _check_matrix(matrix, f"action {action}, ")
     except ModelError as refusal:
         fault = error.InvalidError(str(refusal))
-    except (TypeError, ValueError):  # Not matrices of numbers, as the fault already says.
+    except TypeError, ValueError:  # Not matrices of numbers, as the fault already says.
         pass
     if fault:
         raise fault
@@ -137,7 +137,7 @@ def _expected_rewards(matrices: list, R: Any) -> np.ndarray:
     if is_sparse(R):
         R = R.toarray()
     if len(R) == len(matrices) and is_by_transition(R):
-        return np.column_stack(list(map(mean_rewards, matrices, R)))
+        return np.column_stack(list(map(mean_rewards, matrices, R, strict=True)))
     if np.shape(R) not in (shape, shape[:1]):
         raise ModelError(f"R has shape {np.shape(R)}, not {shape[:1]}, {shape} or that of P")
     return np.broadcast_to(np.asarray(R, float).reshape(shape[0], -1), shape)

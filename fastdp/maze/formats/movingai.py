@@ -22,7 +22,7 @@ def read(lines: list[Line]) -> Layout:
         (height,), (width,) = map(int, header["height"]), map(int, header["width"])
         if header["map"] or header["type"] != ["octile"] or min(height, width) < 1:
             raise ValueError
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise ModelError(
             "a Moving AI map begins with the lines 'type octile', 'height H', 'width W' and 'map'"
         ) from None

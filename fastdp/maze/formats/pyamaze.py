@@ -39,7 +39,7 @@ def _sides(lines: list[Line]) -> dict[Cell, list[bool]]:
             name, *flags = (fields[place] for place in places)
             row, col = map(int, (_CELL.findall(name) or [()])[0])
             sides = [{"0": False, "1": True}[symbol_in(flag) or ""] for flag in flags]
-        except (csv.Error, LookupError, ValueError):
+        except csv.Error, LookupError, ValueError:
             raise ModelError(
                 f"line {number}: pyamaze's columns are cell, such as (1, 2), "
                 "and E, W, N and S, each 0 or 1"

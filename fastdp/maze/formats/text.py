@@ -104,7 +104,7 @@ def _split_settings(
 def parse_number(text: str) -> float:
     try:
         return float(Fraction(text) if "/" in text else text)
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         raise ModelError(f"{text[:40]!r} is not a number such as -0.04 or 2/3") from None
 
 

@@ -97,7 +97,7 @@ def indices(words: Sequence[str], title: str, lines: np.ndarray, limit: int) -> 
 
 
 def _one_by_one(read: Callable, words: Sequence[str], lines: np.ndarray) -> np.ndarray:
-    return np.array(list(map(read, words, lines.tolist())))
+    return np.array(list(map(read, words, lines.tolist(), strict=True)))
 
 
 def joined(parts: Iterable[tuple], types: str) -> list[np.ndarray]:

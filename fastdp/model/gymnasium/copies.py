@@ -30,12 +30,12 @@ class _Muted:
     def __init__(self, name: str, is_whole: bool = False) -> None:
         self._name, self._is_whole = name, is_whole
 
-    def __getattr__(self, name: str) -> "_Muted":
+    def __getattr__(self, name: str) -> _Muted:
         if name.startswith("__"):
             raise AttributeError(name)
         return self()
 
-    def __call__(self, *arguments: Any, **options: Any) -> "_Muted":
+    def __call__(self, *arguments: Any, **options: Any) -> _Muted:
         return _Muted(self._name)
 
     __enter__ = __call__

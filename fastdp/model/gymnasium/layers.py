@@ -85,7 +85,7 @@ class Layers:
         return bool(is_set and getattr(self.owner, "fickle_probability", True))
 
     @contextmanager
-    def borrowed(self) -> Iterator["Borrowed"]:
+    def borrowed(self) -> Iterator[Borrowed]:
         """Let the layers run on copies of their attributes, and then give them back their own.
 
         A copy of the whole would not do: a wrapper's function may refer to the original.

@@ -134,7 +134,7 @@ class Reader:
         """Each library that unpacks has errors of its own, and none says where it was."""
         try:
             yield
-        except (MemoryError, ImportError):
+        except MemoryError, ImportError:
             raise
         except Exception as error:
             raise ModelError(f"it is damaged or cut short {self._place}: {error}") from None

@@ -31,7 +31,7 @@ class Change(NamedTuple):
         return max(self.high, -self.low)
 
     @classmethod
-    def merge(cls, parts: list[tuple]) -> "Change":
+    def merge(cls, parts: list[tuple]) -> Change:
         if len(parts) == 1:
             return cls(*parts[0])
         lows, *others = zip(*parts, strict=True)
@@ -74,7 +74,7 @@ class Check(NamedTuple):
         return self.residual <= 64 * self.floor
 
     @classmethod
-    def merge(cls, parts: list[tuple]) -> "Check":
+    def merge(cls, parts: list[tuple]) -> Check:
         if len(parts) == 1:
             return cls(*parts[0])
         folds: tuple[Callable[..., Any], ...] = max, min, min, max, min, max, max, max, sum
@@ -191,7 +191,7 @@ class Process:
             return ActionElimination(self.tables.rewards, self.gamma, self.n_states)
         return None
 
-    def chain(self, choice: np.ndarray) -> "Process":
+    def chain(self, choice: np.ndarray) -> Process:
         """The Markov chain of a policy: plain, with one row a state, empty for an exit."""
         if self.is_chain:
             return replace(self, checkpoint=None)
@@ -215,12 +215,12 @@ class Process:
         given = self.live, self.gamma, self.threads, self.monitor
         return Process(chain.frozen(), *given, push=self.push)
 
-    def paying(self, rewards: np.ndarray) -> "Process":
+    def paying(self, rewards: np.ndarray) -> Process:
         """The same process with other rewards, and no push."""
         tables = self.tables._replace(rewards=rewards.view(), scales=None).frozen()
         return replace(self, tables=tables, push=NO_PUSH)
 
-    def among(self, live: np.ndarray) -> "Process":
+    def among(self, live: np.ndarray) -> Process:
         """The same process with only these states acting."""
         live = live.view()
         live.flags.writeable = False

@@ -25,7 +25,7 @@ class Tolerance(NamedTuple):
     relative: float = 0.0
     residual: float | None = None
 
-    def scaled(self, share: float) -> "Tolerance":
+    def scaled(self, share: float) -> Tolerance:
         return Tolerance(share * self.absolute, share * self.relative)
 
     @property

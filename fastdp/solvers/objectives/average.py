@@ -85,7 +85,7 @@ class _Gains(NamedTuple):
         slack = np.maximum(self.radii, tol - self.radii)
         return bool((self.gains - slack).max() > (self.gains + slack).min())
 
-    def levelled(self) -> "_Gains":
+    def levelled(self) -> _Gains:
         """With the best known gain for all."""
         gains = np.full_like(self.gains, self.gains[self.radii.argmin()])
         return self._replace(gains=gains, radii=self.radii + np.abs(gains - self.gains))

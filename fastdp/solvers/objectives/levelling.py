@@ -119,7 +119,7 @@ class Levelling:
             if self._evaluator.is_exact or not left < 1 / 10:
                 horizon = min(horizon * tuning.HORIZON_GROWTH, tuning.LONGEST_HORIZON)
 
-    def level(self, tol: float) -> "Levelling":
+    def level(self, tol: float) -> Levelling:
         for _ in self.setbacks(tol):
             pass
         return self

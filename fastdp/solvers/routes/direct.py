@@ -52,7 +52,7 @@ class Elimination:
         self._known: tuple = 0, np.nan  # What the factors are of.
 
     @classmethod
-    def of(cls, process: Process, budget: float = np.inf) -> "Elimination | None":
+    def of(cls, process: Process, budget: float = np.inf) -> Elimination | None:
         """For any policy of `process`; None if it is seen early to cost more than `budget`."""
         graph, live = _neighbours(process), process.live
         degrees = np.diff(graph.pointers)

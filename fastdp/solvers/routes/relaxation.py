@@ -46,7 +46,7 @@ def relax(process: Process, values: np.ndarray, sweeps: int, least: float = 0.0)
     halves = [partial(twice, values, 0, middle), partial(twice, other, middle, count)]
     for _ in range(sweeps // 2):
         given = halves, 4 * process.work, process.threads
-        moved, done = map(max, *interruptibly(side_by_side, given, process.work))
+        moved, done = map(max, *interruptibly(side_by_side, given, process.work), strict=True)
         values[middle:], other[:middle] = other[middle:], values[:middle]
         process.monitor.backups += done * process.n_live
         if not moved > least:

@@ -234,7 +234,7 @@ class Exits:
             return not len(parts.cycles) or all_lead_out(self.process.tables, *given, parts.labels)
         return len(self.layers.order) == self.process.n_live
 
-    def without_stranded(self) -> "Exits":
+    def without_stranded(self) -> Exits:
         """The process without the states that cannot exit, if no other state leads to them."""
         rest = Exits(self.process.among(self.process.live & ~self.stranded()))
         rest.predecessors, rest.layers = self.predecessors, self.layers

@@ -111,7 +111,7 @@ class Components:
         label_cycles(self.order, self.cycles, labels)
         return labels
 
-    def among(self, live: np.ndarray) -> "Components":
+    def among(self, live: np.ndarray) -> Components:
         """Without the states that are not `live`. What is left of a component is taken as one."""
         kept, cycles = live.take(self.order), self.cycles
         if len(cycles):

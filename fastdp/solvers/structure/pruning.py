@@ -33,7 +33,7 @@ class RowGraph:
         self.tables = expanded(process.tables)[0]
         self.process = replace(process, tables=self.tables)
 
-    def among(self, live: np.ndarray) -> "RowGraph":
+    def among(self, live: np.ndarray) -> RowGraph:
         graph = copy(self)
         graph.process = self.process.among(live)
         return graph

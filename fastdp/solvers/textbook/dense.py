@@ -73,7 +73,7 @@ class Dense:
         self._states = np.arange(P.shape[1])
 
     @classmethod
-    def of(cls, P: Any, R: Any) -> "Dense | None":
+    def of(cls, P: Any, R: Any) -> Dense | None:
         """None unless the arrays are full and plainly valid. `MDP.from_arrays` takes the rest."""
         if isinstance(P, list | tuple) and all(type(matrix) is np.ndarray for matrix in P):
             if len({matrix.shape for matrix in P}) != 1 or P[0].ndim != 2 or is_thin(P[0]):

@@ -42,7 +42,7 @@ def q_values(mdp: MDP, values: ArrayLike, gamma: float) -> Any:
     return 0.0 - q if mdp.minimize else q
 
 
-def transition_matrix(mdp: MDP, policy: Policy) -> "csr_array":
+def transition_matrix(mdp: MDP, policy: Policy) -> csr_array:
     """The chain of a policy, given as to `evaluate_policy`.
 
     A terminal state loops to itself. A row lacks the chance that its move ends the episode.

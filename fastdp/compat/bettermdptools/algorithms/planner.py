@@ -105,7 +105,7 @@ class Planner:
 
     def _iterate_policies(
         self,
-        track: "_Track",
+        track: _Track,
         limit: int,
         pi: Policy,
         gamma: float,

@@ -44,10 +44,10 @@ class DiscreteDP(_original.DiscreteDP):
 
     __init__.__wrapped__ = _original.DiscreteDP.__init__  # type: ignore[attr-defined]
 
-    def to_sa_pair_form(self, sparse: bool = True) -> "DiscreteDP":
+    def to_sa_pair_form(self, sparse: bool = True) -> DiscreteDP:
         return adopted(super().to_sa_pair_form(sparse))
 
-    def to_product_form(self) -> "DiscreteDP":
+    def to_product_form(self) -> DiscreteDP:
         return adopted(super().to_product_form())
 
     def value_iteration(
