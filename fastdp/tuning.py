@@ -10,8 +10,20 @@ DOMINANT = 4  # With a component of over 1 / this of the states, splitting the m
 SPRAWLING = 5000  # States. On a grid or at random, a component this large goes on to dominate.
 SAMPLED_STATES = 40  # Enough to tell a grid, or a random graph, from other shapes.
 SHARED_WORK = 100_000  # Entries. Searches through fewer are over before a thread has woken.
-MOST_SEARCHED = 64  # Entries a state. A best-first search costs their square.
+MOST_SEARCHED = 64  # Entries a state. With more, searching costs as much as solving.
 MOST_SHARED_OFFSETS = 12  # The shared reverse graph has a pattern for each subset of them.
+
+# Searches.
+EVEN = 1.5  # Costs within this factor give much the same order as equal ones.
+NEIGHBOURS = 4, 8  # The widths tried for a graph that is its own reverse. More would be padding.
+BUCKETS_A_MOVE = 24  # At most, for the median move. Dearer moves must still fall within the ring.
+LAYERS_A_MOVE = 16  # The same, for the layers of a rough order.
+SAMPLED_COSTS = 100  # Enough to find that median.
+QUEUE_ROOM = 8  # Bids for each state that a search starts from. It starts again if that is too few.
+WINDOW = 60_000  # States to settle between returns to Python, which then cost little.
+WINDOW_DEPTH = 32  # The same for each state of a broad front. Deeper, more paths cross stripes.
+STRIPE = 4000  # States of a front, for each pair of stripes. What one reads then stays in cache.
+MOST_STRIPES = 16  # More would be so thin that most paths cross them.
 
 # Stopping and proving.
 RELATIVE_FLOOR = 1e-6  # A stop at float64's floor counts as converged below this relative bound.

@@ -3,12 +3,24 @@
 import numpy as np
 
 from fastdp.kernels.bellman import EPSILON, advantage
-from fastdp.kernels.graph import Graph
+from fastdp.kernels.graph import Graph, edges
 from fastdp.kernels.jit import inline, kernel
-from fastdp.kernels.tables import ONE, Tables, entries, reward_of, span, target
+from fastdp.kernels.lanes import pick
+from fastdp.kernels.tables import (
+    ONE,
+    Index,
+    Tables,
+    entries,
+    locate,
+    reward_of,
+    scaled,
+    span,
+    target,
+)
 
 OPEN, QUEUED, REACHED = range(3)
 TIE = 36  # Twice what `improve` puts down to a state's own rounding, and that rounding again.
+_BLOCK = 32  # States.
 
 
 @inline
@@ -20,24 +32,92 @@ def exit_chance(tables: Tables, live: np.ndarray, row: int, base: int) -> float:
     return chance
 
 
+@inline
+def _widened(lowest: float, highest: float, low: float, high: float) -> tuple:
+    """NaN changes nothing."""
+    return low if low < lowest else lowest, high if high > highest else highest
+
+
+@inline
+def _survey_state(
+    tables: Tables, live: np.ndarray, exiting: np.ndarray, state: Index, extent: tuple
+) -> tuple:
+    first, last, base = span(tables.state_ptr, tables.patterns, state)
+    exiting[state] = can_exit = not _all_live(tables, live, first, last, base)
+    for row in range(first, last):
+        if not can_exit or exit_chance(tables, live, row, base) == 0:
+            reward = reward_of(tables, row, base)
+            extent = _widened(extent[0], extent[1], reward, reward)
+    return extent
+
+
+@inline
+def _all_live(tables: Tables, live: np.ndarray, first: Index, last: Index, base: Index) -> bool:
+    """Whether the rows `first:last` lead only to live states."""
+    inland = True
+    for entry in range(np.uint64(tables.row_ptr[first]), np.uint64(tables.row_ptr[last])):
+        inland &= live[target(tables.targets, entry, base)]
+    return inland
+
+
 @kernel
 def survey(tables: Tables, live: np.ndarray, exiting: np.ndarray, start: int, stop: int) -> tuple:
     """Mark in `exiting` the states that can exit at once. Returns the lowest and highest reward
     of the rows that cannot."""
-    lowest, highest = np.inf, -np.inf
+    extent, pointers = (np.inf, -np.inf), tables.state_ptr
+    for block in range(start, stop, _BLOCK):
+        begin, end = np.uint64(block), np.uint64(min(block + _BLOCK, stop))
+        flat = tables.patterns is None  # Far from the exits, it does not matter whose a row is.
+        for state in range(begin, end if flat else begin):
+            flat &= live[state] | (pointers[state] == pointers[state + ONE])
+        if flat and _all_live(tables, live, pointers[begin], pointers[end], np.uint32(0)):
+            for row in range(np.uint64(pointers[begin]), np.uint64(pointers[end])):
+                extent = _widened(extent[0], extent[1], tables.rewards[row], tables.rewards[row])
+        else:
+            for state in range(begin, end):
+                if live[state]:
+                    extent = _survey_state(tables, live, exiting, state, extent)
+    return extent
+
+
+@kernel
+def mark_exiting(
+    entering: Graph,
+    arrivals: np.ndarray,
+    live: np.ndarray,
+    exiting: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Mark the live states with an edge into one of the exits `start:stop`, in shared form."""
     for state in range(np.uint64(start), np.uint64(stop)):
-        if live[state]:
-            first, last, base = span(tables.state_ptr, tables.patterns, state)
-            can_exit = False
-            for entry in range(np.uint64(tables.row_ptr[first]), np.uint64(tables.row_ptr[last])):
-                can_exit |= not live[target(tables.targets, entry, base)]
-            exiting[state] = can_exit
-            for row in range(first, last):
-                if not can_exit or exit_chance(tables, live, row, base) == 0:
-                    reward = reward_of(tables, row, base)
-                    lowest = reward if reward < lowest else lowest
-                    highest = reward if reward > highest else highest
-    return lowest, highest
+        if pick(live[state], np.uint16(0), arrivals[state]):
+            first, last, base = edges(entering, state)
+            for edge in range(first, last):
+                source = target(entering.targets, edge, base)
+                exiting[source] = live[source]
+
+
+@kernel
+def survey_marked(
+    tables: Tables,
+    live: np.ndarray,
+    exiting: np.ndarray,
+    extents: np.ndarray,
+    start: int,
+    stop: int,
+) -> tuple:
+    """`survey` after `mark_exiting`. `extents` holds each pattern's lowest and highest reward."""
+    extent, none = (np.inf, -np.inf), np.uint64(len(extents) - 1)  # That row holds NaN.
+    for state in range(np.uint64(start), np.uint64(stop)):
+        if exiting[state]:
+            extent = _survey_state(tables, live, exiting, state, extent)
+        else:
+            owner = pick(live[state], locate(tables.patterns, state)[0], none)
+            low = scaled(extents[owner, 0], tables.scales, state)
+            high = scaled(extents[owner, 1], tables.scales, state)
+            extent = _widened(extent[0], extent[1], low, high)
+    return extent
 
 
 @kernel
@@ -148,7 +228,7 @@ def steer(
             tail += ONE
     while head < tail:
         marks[queue[head]] = REACHED
-        first, last, base = span(predecessors.pointers, predecessors.patterns, queue[head])
+        first, last, base = edges(predecessors, queue[head])
         head += ONE
         for edge in range(first, last):
             source = np.uint64(target(predecessors.targets, edge, base))

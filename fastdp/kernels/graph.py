@@ -1,47 +1,147 @@
-"""Which states lead to which: reversal and search."""
+"""Which states lead to which: graphs, and their reversal."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from fastdp.kernels.jit import inline, kernel
-from fastdp.kernels.lanes import prefetch
-from fastdp.kernels.tables import AHEAD, ONE, Index, span, target
+from fastdp.kernels.lanes import MATCHED, lowest_bit, matches, pick, prefetch
+from fastdp.kernels.tables import AHEAD, ONE, Index, Tables, locate, reach, reward_of, span, target
+
+_MOST_COMPARED = np.uint64(63)  # Entries of a state, at a bit each.
 
 
 class Graph(NamedTuple):
-    """Edges by source, in plain or shared form as in `Tables`."""
+    """Edges by source, in plain or shared form as in `Tables`.
 
-    pointers: np.ndarray
+    Without `pointers`, each owner has `width` edges, of which the spare ones lead to itself.
+    Loops over those have no branch to mispredict.
+    """
+
+    pointers: Index
     targets: np.ndarray
     patterns: np.ndarray | None = None
+    width: int = 0
+
+
+@inline
+def edge_span(pointers: np.ndarray | None, width: int, owner: Index) -> tuple:
+    if pointers is None:
+        return owner * np.uint64(width), (owner + ONE) * np.uint64(width)
+    return np.uint64(pointers[owner]), np.uint64(pointers[owner + ONE])
+
+
+@inline
+def edges(graph: Graph, state: Index) -> tuple:
+    """As `span`, for a graph in any form."""
+    owner, base = locate(graph.patterns, state)
+    first, last = edge_span(graph.pointers, graph.width, owner)
+    return first, last, base
+
+
+@inline
+def fetch(array: np.ndarray | None, index: Index) -> None:
+    if array is not None:
+        prefetch(array, index)
 
 
 @kernel
-def reverse_edges(
-    graph: Graph,
-    count: int,
+def count_sources(tables: Tables, latest: np.ndarray, pointers: np.ndarray) -> None:
+    """Count in `pointers` the other states that lead to each. `latest` starts at -1."""
+    for source in range(np.uint64(len(latest))):
+        entry, last, base = reach(tables, source)
+        latest[source] = source
+        while entry < last:
+            end = target(tables.targets, entry, base)
+            pointers[end] += latest[end] != np.uint32(source)
+            latest[end], entry = source, entry + ONE
+
+
+@kernel
+def fill_sources(
+    tables: Tables,
     latest: np.ndarray,
     pointers: np.ndarray,
     sources: np.ndarray,
+    rewards: np.ndarray | None,
 ) -> None:
-    """One pass of a counting sort of the edges by target, without repeats.
+    """List those states in `sources`, downward from `pointers`.
 
-    With `sources` empty, count each target's edges into `pointers`. Otherwise fill `sources`
-    downward from `pointers`. `latest` starts at -1. Edges to self are left out.
+    Where every row has one entry, `rewards` can take the best reward of each edge.
+    Both lists have a spare place at the end, which takes the edges from a state to itself.
     """
-    for source in range(np.uint64(count)):
-        first, last, base = span(graph.pointers, graph.patterns, source)
+    spare = np.uint64(len(sources) - 1)
+    for source in range(np.uint64(len(latest))):
+        row = span(tables.state_ptr, tables.patterns, source)[0]
+        entry, last, base = reach(tables, source)
         latest[source] = source
-        for edge in range(first, last):
-            end = target(graph.targets, edge, base)
+        while entry < last:
+            end = target(tables.targets, entry, base)
             fresh = latest[end] != np.uint32(source)
-            latest[end] = source
-            if len(sources) == 0:
-                pointers[end] += fresh
-            elif fresh:
-                pointers[end] -= 1
-                sources[pointers[end]] = source
+            pointers[end] -= fresh
+            place = pick(end == source, spare, np.uint64(pointers[end]))
+            latest[end] = sources[place] = source
+            if rewards is not None:
+                reward = reward_of(tables, row, base)
+                rewards[place] = pick(fresh | (reward > rewards[place]), reward, rewards[place])
+            row, entry = row + ONE, entry + ONE
+
+
+@inline
+def _places(items: np.ndarray, first: Index, last: Index, item: Index) -> Index:
+    """A bit for each place of `item` in `items[first:last]`, and perhaps in a few more."""
+    bits, at = np.uint64(0), first
+    while at < last and at + np.uint64(MATCHED) <= np.uint64(len(items)):
+        bits |= matches(items, at, np.uint32(item)) << (at - first)
+        at += np.uint64(MATCHED)
+    while at < last:
+        bits |= np.uint64(items[at] == item) << (at - first)
+        at += ONE
+    return bits
+
+
+@kernel
+def list_neighbours(tables: Tables, live: np.ndarray, graph: Graph, start: int, stop: int) -> bool:
+    """Fill a plain `graph` of fixed width with the edges between live states, if they fit."""
+    for state in range(np.uint64(start), np.uint64(stop)):
+        first, last, _ = reach(tables, state)
+        last = pick(live[state], last, first)
+        if last - first > _MOST_COMPARED:
+            return False
+        left = ((ONE << (last - first)) - ONE) & ~_places(tables.targets, first, last, state)
+        edge, beyond, _ = edges(graph, state)
+        while edge < beyond:
+            end = tables.targets[pick(left != 0, first + lowest_bit(left), np.uint64(0))]
+            graph.targets[edge] = pick((left != 0) & live[end], end, np.uint32(state))
+            left, edge = left & ~_places(tables.targets, first, last, end), edge + ONE
+        if left:
+            return False
+    return True
+
+
+@kernel
+def is_symmetric(graph: Graph, start: int, stop: int) -> bool:
+    """Whether each edge of such a graph has a twin going back. `MATCHED` places must follow it."""
+    own, twinned = (ONE << np.uint64(graph.width)) - ONE, True
+    for state in range(np.uint64(start), np.uint64(stop)):
+        edge, last, _ = edges(graph, state)
+        while edge < last:
+            back = edges(graph, graph.targets[edge])[0]
+            twinned &= matches(graph.targets, back, np.uint32(state)) & own != 0
+            edge += ONE
+    return twinned
+
+
+@inline
+def _fetch_owned(
+    graph: Graph, pointers: np.ndarray | None, more: np.ndarray, soon: Index, later: Index
+) -> None:
+    if pointers is None:
+        prefetch(graph.targets, edges(graph, later)[0])
+    else:
+        prefetch(pointers, later)
+        prefetch(graph.targets, pointers[soon])
+        prefetch(more, pointers[soon])
 
 
 @inline
@@ -49,38 +149,9 @@ def fetch_edges(
     graph: Graph, more: np.ndarray, queue: np.ndarray, head: Index, tail: Index
 ) -> None:
     """Ask for the edges of the states that wait in `queue`, and for `more` about each edge."""
+    later = queue[min(head + np.uint64(4) * AHEAD, tail - ONE)]
     if graph.patterns is None:
-        prefetch(graph.pointers, queue[min(head + AHEAD + AHEAD, tail - ONE)])
-        edge = np.uint64(graph.pointers[queue[min(head + AHEAD, tail - ONE)]])
-        prefetch(graph.targets, edge)
-        prefetch(more, edge)
-
-
-@kernel
-def search_back(
-    predecessors: Graph,
-    rows: np.ndarray,
-    kept: np.ndarray,
-    unseen: np.ndarray,
-    order: np.ndarray,
-    opens: np.ndarray,
-    count: int,
-) -> int:
-    """Extend `order[:count]` breadth first through `unseen` states; return the new count.
-
-    Unless `kept` is empty, an edge counts only if its item of `rows` is kept. Sets `opens[i]`
-    where position i begins a layer. `order` needs room for one state more than it gets.
-    """
-    head, tail, layer = np.uint64(0), np.uint64(count), np.uint64(count)
-    while head < tail:
-        fetch_edges(predecessors, rows, order, head, tail)
-        if head == layer:
-            opens[head], layer = True, tail
-        first, last, base = span(predecessors.pointers, predecessors.patterns, order[head])
-        while first < last:  # Without a branch on each edge, which would be mispredicted.
-            source = target(predecessors.targets, first, base)
-            fresh = unseen[source] & (kept[rows[first]] if len(kept) else True)
-            unseen[source], order[tail] = unseen[source] ^ fresh, source
-            first, tail = first + ONE, tail + np.uint64(fresh)
-        head += ONE
-    return int(tail)
+        soon = queue[min(head + AHEAD + AHEAD, tail - ONE)]
+        _fetch_owned(graph, graph.pointers, more, soon, later)
+    else:
+        fetch(graph.patterns, later)

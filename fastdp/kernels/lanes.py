@@ -13,6 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANES = 4
+MATCHED = 16
 
 
 class _Lanes(types.Type):
@@ -190,6 +191,23 @@ def successor(_: Any, index: Any) -> tuple:
         return builder.asm(ir.FunctionType(kind, [kind]), "", "=r,0", [after], side_effect=False)
 
     return types.uint64(types.uint64), emit
+
+
+@_instruction(
+    lambda array, start, item: np.uint64(
+        (array[start:][:MATCHED] == item) @ 2 ** np.arange(MATCHED)
+    )
+)
+def matches(_: Any, array: Any, start: Any, item: Any) -> tuple:
+    """A bit for each of `array[start : start + MATCHED]`, unchecked, that is the uint32 `item`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(32), MATCHED)
+        items = builder.load(_address(context, builder, array, args, kind), align=4)
+        equal = builder.icmp_unsigned("==", items, _spread(builder, args[2], kind))
+        return builder.zext(builder.bitcast(equal, ir.IntType(MATCHED)), ir.IntType(64))
+
+    return types.uint64(array, types.uint64, types.uint32), emit
 
 
 @_instruction(lambda condition, yes, no: yes if condition else no)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastdp.kernels.jit import kernel
+from fastdp.kernels.lanes import pick
 from fastdp.kernels.tables import AHEAD, ONE, Tables, entries, prefetch_row, reward_of, span, target
 
 
@@ -18,7 +19,8 @@ def name_choices(
     """Write each chosen row's action number to `policy`, which may be `choice` itself."""
     for state in range(np.uint64(start), np.uint64(stop)):
         first, last, _ = span(tables.state_ptr, tables.patterns, state)
-        policy[state] = actions[first + np.uint64(choice[state])] if last > first else -1
+        row = pick(last > first, first + np.uint64(choice[state]), np.uint64(0))
+        policy[state] = pick(last > first, actions[row], np.int32(-1)) if len(actions) else -1
 
 
 @kernel

@@ -1,92 +1,189 @@
-"""Solving deterministic models, and ordering others, by one search outward from the exits."""
+"""Solving a deterministic model by one search outward from the exits."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from fastdp.kernels.bellman import best_known
-from fastdp.kernels.graph import Graph
+from fastdp.kernels.buckets import CHUNK, RING, Buckets, gap, pop_chunk, push
+from fastdp.kernels.graph import edge_span, fetch
 from fastdp.kernels.heap import Heap, add, remove_top
 from fastdp.kernels.jit import inline, kernel
 from fastdp.kernels.lanes import prefetch
-from fastdp.kernels.tables import ONE, Tables, reward_of, span, target
+from fastdp.kernels.tables import ONE, Index, scaled
 
-BATCH = 256  # Bids worked out in a row, so that their cache misses overlap.
+LOWEST = -float(np.finfo(np.float64).max)
+FULL = -1
+
+
+class Inflow(NamedTuple):
+    """The edges into each state, with their rewards. None between live states is positive.
+
+    In plain form `pointers` divides `sources` and `rewards` among the states. In shared form any
+    state may be entered from each of the offsets `sources`. `rewards` then has one for each of
+    those for each pattern in turn, which is NaN if the pattern makes no such move.
+    """
+
+    pointers: np.ndarray | None
+    sources: np.ndarray
+    rewards: np.ndarray
+    patterns: np.ndarray | None = None
+    scales: np.ndarray | None = None
+
+
+class Queue(NamedTuple):
+    """Scratch space. `batch` holds a chunk, and the rest may be of any size."""
+
+    ring: Buckets
+    heap: Heap
+    batch: np.ndarray
+    raised: np.ndarray  # The states whose values the last batch raised.
+    left: np.ndarray  # Those that are left for another call.
 
 
 @kernel
-def fill_layers(
-    order: np.ndarray, opens: np.ndarray, value: float, step: float, gamma: float, out: np.ndarray
-) -> None:
-    """Give the first layer `value`, and each later one a move of reward `step` to the last."""
-    for place in range(np.uint64(len(order))):
-        if opens[place]:
-            value = step + gamma * value
-        out[order[place]] = value
+def clear(live: np.ndarray, values: np.ndarray, start: int, stop: int) -> None:
+    """Any bid raises a live state, and none an exit."""
+    for state in range(np.uint64(start), np.uint64(stop)):
+        values[state] = -np.inf if live[state] else np.inf
+
+
+@kernel
+def conclude(values: np.ndarray, stranded: np.ndarray, start: int, stop: int) -> None:
+    """Give the exits 0, and mark the states that got no bid."""
+    for state in range(np.uint64(start), np.uint64(stop)):
+        value = values[state]
+        stranded[state] = value == -np.inf
+        values[state] = 0.0 if value == np.inf else value
 
 
 @inline
-def _best_step(tables: Tables, gamma: float, state: int, values: np.ndarray) -> float:
-    """`best_known` where every row has one entry, and staying put does not count."""
-    first, last, base = span(tables.state_ptr, tables.patterns, state)
-    best, row = -np.inf, first
-    while row < last:
-        value = reward_of(tables, row, base) + gamma * values[target(tables.targets, row, base)]
-        best, row = value if value > best else best, row + ONE
-    return best
+def _edges_into(inflow: Inflow, patterns: np.ndarray | None, state: Index) -> tuple:
+    if patterns is None:
+        first, last = edge_span(inflow.pointers, 0, np.uint64(state))
+        return first, last, np.uint32(0)
+    return np.uint64(0), np.uint64(len(inflow.sources)), np.uint32(state)
+
+
+@inline
+def _reward(inflow: Inflow, patterns: np.ndarray | None, edge: Index, source: Index) -> float:
+    if patterns is None:
+        return inflow.rewards[edge]
+    place = np.uint64(patterns[source]) * np.uint64(len(inflow.sources)) + edge
+    return scaled(inflow.rewards[place], inflow.scales, source)
+
+
+@inline
+def _fetch_inflow(
+    inflow: Inflow, patterns: np.ndarray | None, values: np.ndarray, state: Index
+) -> None:
+    """Ask for what expanding `state` will read. Offsets are sorted, so the ends reach furthest."""
+    if patterns is None:
+        first = _edges_into(inflow, patterns, state)[0]
+        prefetch(inflow.sources, first)
+        prefetch(inflow.rewards, first)
+    elif len(inflow.sources):
+        for offset in inflow.sources[0], inflow.sources[len(inflow.sources) - 1]:
+            source = np.uint32(state + offset)
+            prefetch(values, source)
+            prefetch(patterns, source)
+            fetch(inflow.scales, source)
 
 
 @kernel
 def best_first(
-    tables: Tables,
+    inflow: Inflow,
     gamma: float,
     step_cost: float,
-    deterministic: bool,
-    predecessors: Graph,
-    bidders: np.ndarray,
-    count: int,
-    bids: np.ndarray,
-    highest: np.ndarray,
-    heap: Heap,
+    width: float,
     values: np.ndarray,
-    order: np.ndarray,
-    opens: np.ndarray,
-) -> int:
-    """Dijkstra's search from `bidders[:count]`, through the states whose value is NaN.
+    closed: np.ndarray,
+    queue: Queue,
+    count: int,
+    floor: float,
+    start: int,
+    stop: int,
+) -> tuple:
+    """Dijkstra's search from `queue.raised[:count]`, over edges that cost `step_cost` or more.
 
-    It is exact on deterministic models whose moves cost `step_cost` or more, and else a guess.
-    `highest` starts at NaN and holds each state's best bid; `bids` is scratch space.
-    Fills `order` and `opens` as `search_back` does, and returns the number of states settled.
+    Bids wait in buckets `width` wide, which are taken in turn, each in any order. A bid that lands
+    in the current bucket, or beyond the ring, waits in a heap. So whatever the costs, a state is
+    expanded at most once from each. If `width` is at most `step_cost`, the first time is final.
+
+    Only the states `start:stop` are touched. One with an edge from elsewhere, or whose value is
+    below `floor`, is listed in `queue.left`. `closed` is empty, or with a discount all False.
+    Returns the numbers of states expanded, and of those left; or else `FULL`.
     """
-    size = settled = expanded = np.uint64(0)
-    while count or size or expanded < settled:
-        for place in range(np.uint64(count)):
-            if deterministic:
-                bids[place] = _best_step(tables, gamma, bidders[place], values)
-            else:
-                bids[place] = best_known(tables, gamma, bidders[place], values)
-        for place in range(np.uint64(count)):
-            if not bids[place] <= highest[bidders[place]] and size < len(heap.bids):
-                highest[bidders[place]] = bids[place]
-                add(heap, size, bids[place], bidders[place])
+    ring, heap, batch, raised, left = queue
+    low, states, rate = np.uint64(start), np.uint64(stop - start), 1 / width
+    size = filled = bucket = kept = done = np.uint64(0)
+    waiting, ceiling = np.uint64(count), LOWEST
+    for place in range(waiting):
+        ceiling = max(ceiling, values[raised[place]] + 1.5 * width)
+    while True:
+        if max(size + waiting, kept + waiting + CHUNK) >= len(left):
+            return FULL, FULL
+        for place in range(waiting):
+            state = raised[place]
+            bid = values[state]
+            ahead = (ceiling - bid) * rate
+            _fetch_inflow(inflow, inflow.patterns, values, state)
+            if bid < floor:
+                left[kept], kept = state, kept + ONE
+            elif (ahead >= 1) & (ahead < RING):
+                later = (bucket + np.uint64(np.int64(ahead))) % RING
+                filled |= ONE << later
+                if not push(ring, later, bid, state):
+                    return FULL, FULL
+            elif not (len(closed) and closed[state]):
+                add(heap, size, bid, state)
                 size += ONE
-        if expanded == settled and size:
-            # States within one move of the best cannot improve one another, so they form a layer.
-            least = 0.0
-            while size and (expanded == settled or heap.bids[0] > least):
-                state, bid = heap.states[0], heap.bids[0]
-                if values[state] != values[state]:
-                    opens[settled] = settled == expanded and settled > 0
-                    least = gamma * bid - step_cost if settled == expanded else least
-                    least = least if least < bid else np.nextafter(bid, -np.inf)
-                    values[state], order[settled] = bid, state
-                    prefetch(predecessors.pointers, state)
-                    settled += ONE
+
+        if not ring.tops[bucket]:
+            filled &= ~(ONE << bucket)
+            if filled:
+                turn = float(gap(filled, bucket))
+                if size:
+                    turn = min(turn, np.floor(max((ceiling - heap.bids[0]) * rate, 0.0)))
+                bucket, ceiling = (bucket + np.uint64(turn)) % RING, ceiling - turn * width
+            elif size:
+                ceiling = heap.bids[0] + width / 2
+            else:
+                return np.int64(done), np.int64(kept)
+
+        taken = np.uint64(0)
+        if ring.tops[bucket]:
+            for place in pop_chunk(ring, bucket):
+                batch[taken] = state = ring.states[place]
+                taken += np.uint64(values[state] == ring.bids[place])  # Or it was raised since.
+        else:  # States within one move of the best cannot raise one another.
+            best = heap.bids[0]
+            least = min(gamma * best - step_cost, np.nextafter(best, -np.inf))
+            while size and taken < CHUNK and heap.bids[0] > least:
+                batch[taken] = state = heap.states[0]
+                if values[state] == heap.bids[0]:
+                    taken += ONE
+                    if len(closed):  # With a discount, going round a loop could raise it for ever.
+                        closed[state] = True
                 size -= ONE
                 remove_top(heap, size)
-        count = 0
-        while expanded < settled and count < BATCH:
-            first, last, base = span(predecessors.pointers, predecessors.patterns, order[expanded])
-            expanded += ONE
-            for edge in range(first, last):
-                bidders[count] = source = target(predecessors.targets, edge, base)
-                count += values[source] != values[source]
-    return int(settled)
+
+        waiting, done = np.uint64(0), done + taken
+        for place in range(taken):
+            state = batch[place]
+            value, whole = gamma * values[state], True
+            edge, last, base = _edges_into(inflow, inflow.patterns, state)
+            if waiting + last - edge >= len(raised):
+                return FULL, FULL
+            while edge < last:  # Without a branch on each bid, which would be mispredicted.
+                source = np.uint64(np.uint32(base + inflow.sources[edge]))
+                if source - low < states:
+                    bid = value + _reward(inflow, inflow.patterns, edge, source)
+                    bid = LOWEST if bid < LOWEST else bid  # Overflow must not strand a state.
+                    held = values[source]
+                    values[source], raised[waiting] = bid if bid > held else held, source
+                    waiting += np.uint64(bid > held)
+                else:
+                    whole &= bool(source >= len(values))
+                edge += ONE
+            if not whole:
+                left[kept], kept = state, kept + ONE

@@ -96,7 +96,7 @@ class BlockProcess(Process):
 
 
 class BlockExits(Exits):
-    """`exiting`, `appraisal` and `predecessors` are this rank's. The rest are the model's."""
+    """`exiting`, `appraisal` and `reverse` are this rank's. The rest are the model's."""
 
     process: BlockProcess
 
@@ -121,7 +121,7 @@ class BlockExits(Exits):
         """Each rank steers as far as it can, then goes on from the ghosts that others reached."""
         process, halo = self.process, self.process.halo
         queue = np.empty(process.n_states, np.uint32)
-        args = process.tables, process.gamma, self.predecessors, values, margin, marks, queue
+        args = process.tables, process.gamma, self.reverse.exact, values, margin, marks, queue
         halo.refresh(marks)
         interruptibly(kernels.steer, (*args, 0, choice), 4 * process.work)
         waiting = marks[halo.incoming] != REACHED

@@ -100,7 +100,7 @@ def _without(exits: BlockExits, dead: np.ndarray) -> BlockProcess:
     live = process.live & ~dead
     live.flags.writeable = False
     seeds = process.halo.refresh(dead.copy()).nonzero()[0]
-    if len(graphs.search_back(exits.predecessors, seeds, live.copy()).order) > len(seeds):
+    if len(graphs.search_back(exits.reverse.exact, seeds, live.copy()).order) > len(seeds):
         raise ModelError(
             "at gamma 1, MPI does not support moves into states that can never end; " + _ALTERNATIVE
         )

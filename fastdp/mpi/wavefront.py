@@ -31,11 +31,11 @@ def wavefront(exits: BlockExits, tol: float) -> np.ndarray | None:
         return None
     values = np.zeros(process.n_states)
     np.copyto(values, np.nan, where=process.census.acting)
-    mail = _Mail(process.halo, exits.predecessors)
+    mail = _Mail(process.halo, exits.reverse.exact)
     front = _front(exits, mail.post)
     cursor, args = (
         front.cursor,
-        (stencils, exits.predecessors, front, mail.post, process.gamma, values),
+        (stencils, exits.reverse.exact, front, mail.post, process.gamma, values),
     )
     go_on = compiled_for(step, *args, 0.0, 0, 0)
     steps, admitted, layers, hurried = 0, 0, 1, False
@@ -84,7 +84,7 @@ def _front(exits: BlockExits, post: Post) -> Front:
 
 def _readers(predecessors: Graph, ghosts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each move to one of `ghosts`, as the state that it leaves and the ghost's place."""
-    pointers, sources, patterns = predecessors
+    pointers, sources, patterns, _ = predecessors
     owners = ghosts if patterns is None else patterns[ghosts].astype(np.int64)
     counts = (pointers[owners + 1] - pointers[owners]).astype(np.int64)
     memory.require(80 * int(counts.sum()), "the wavefront's borders")

@@ -19,7 +19,7 @@ from fastdp.kernels.tables import pointer_type
 from fastdp.kernels.threads import interruptibly, side_by_side
 from fastdp.model.patterns import entry_count, ranges
 from fastdp.solvers.core.process import Process
-from fastdp.solvers.structure import graphs
+from fastdp.solvers.structure.reverse import Reverse
 
 Inverse = Callable[[np.ndarray], np.ndarray]
 
@@ -153,7 +153,8 @@ class Elimination:
 def _neighbours(process: Process) -> Graph:
     """The links among the live states, whichever way they lead."""
     tables, count = process.tables, process.n_states
-    predecessors, room = graphs.predecessors(tables), 2 * entry_count(tables) + 1
+    predecessors = Reverse(tables, process.live, process.threads).exact
+    room = 2 * entry_count(tables) + 1
     memory.require(4 * room + 70 * count, "planning an elimination")
     pointers, links = np.empty(count + 1, pointer_type(room)), np.empty(room, np.uint32)
     stamps = np.subtract(process.live, 1, dtype=np.uint32)

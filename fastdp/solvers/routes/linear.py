@@ -9,6 +9,7 @@ from fastdp.solvers.core.process import Process
 from fastdp.solvers.routes.direct import Elimination, Inverse
 from fastdp.solvers.structure import graphs
 from fastdp.solvers.structure.exits import Exits
+from fastdp.solvers.structure.layers import by_moves
 
 
 class Evaluator:
@@ -165,7 +166,10 @@ def _elimination_order(chain: Process, values: np.ndarray) -> np.ndarray:
     order = parts.order
     if parts.sizes.max(initial=0) > 1:
         if not values.any():  # Nothing is known yet, so distance from the exits stands in.
-            values, outward = np.full(chain.n_states, -chain.n_live), Exits(chain).layers.order
+            values, outward = (
+                np.full(chain.n_states, -chain.n_live),
+                by_moves(Exits(chain))[0].order,
+            )
             values[outward] = -np.arange(len(outward))
         labels = parts.labels[order]
         places = np.where(labels, np.append(0, parts.cycles[:, 0])[labels], np.arange(len(order)))

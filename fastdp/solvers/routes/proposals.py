@@ -11,7 +11,6 @@ from fastdp.kernels.threads import interruptibly, side_by_side
 from fastdp.solvers.core.process import Process
 from fastdp.solvers.core.stopping import Tolerance
 from fastdp.solvers.routes.relaxation import relax
-from fastdp.solvers.routes.search import best_first, is_even
 from fastdp.solvers.routes.wavefront import stencils_of, wavefront
 from fastdp.solvers.structure.exits import Exits
 
@@ -32,10 +31,6 @@ def propose(exits: Exits, tolerance: Tolerance) -> np.ndarray:
     if len(exits.exiting) and not exits.shape.scattered and (stencils := _stencils(exits)):
         process.monitor.took("wavefront")
         layers = exits.layers
-        if exits.best_move <= 0 and not is_even(exits, 0.5):
-            by_cost = best_first(exits, 1.0 if exits.step_cost > 0 else process.gamma, values)
-            np.copyto(values, np.nan, where=process.live)
-            layers = by_cost if len(by_cost.order) == len(layers.order) else layers
         depth = 1 + np.count_nonzero(layers.opens)
         _settle_stranded(exits, values)
         top = exits.terminal_reward - exits.step_cost

@@ -190,7 +190,7 @@ class _Enclosure:
 
     def _raise(self, upper: np.ndarray, sweeps: int) -> bool:
         most, dirty = self._most, self._most.live.copy()
-        args = most.tables, self._exits.predecessors, self._pushes(upper), sweeps * most.n_live
+        args = most.tables, self._exits.reverse.exact, self._pushes(upper), sweeps * most.n_live
         work = sweeps * most.work
         most.monitor.backups += interruptibly(raise_bound, (*args, dirty, upper), work)
         return not dirty.any()

@@ -58,7 +58,7 @@ def _spread(exits: Exits, values: np.ndarray, least: float) -> None:
     process = exits.process
     queue = process.live.nonzero()[0].astype(np.uint32)
     budget = tuning.SPREAD * process.work // process.width  # In rows: merged states have very many.
-    args: tuple = process.tables, process.gamma, exits.predecessors, least, budget
+    args: tuple = process.tables, process.gamma, exits.reverse.exact, least, budget
     args += np.zeros(process.n_states, bool), queue, values
     work = tuning.SPREAD * process.work
     process.monitor.backups += interruptibly(ordered.spread_gains, args, work)

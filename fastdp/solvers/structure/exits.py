@@ -9,12 +9,16 @@ from fastdp.kernels import exits as kernels
 from fastdp.kernels.bellman import extremes
 from fastdp.kernels.components import all_lead_out
 from fastdp.kernels.graph import Graph
+from fastdp.kernels.tables import Tables
 from fastdp.kernels.threads import interruptibly, over_range
 from fastdp.model.patterns import reward_limits
 from fastdp.solvers.core.bounds import UNDERFLOW, Radius
 from fastdp.solvers.core.process import Check, Process
 from fastdp.solvers.structure import graphs
 from fastdp.solvers.structure.costs import StepCost, mean_step_cost
+from fastdp.solvers.structure.layers import by_moves, by_worth
+from fastdp.solvers.structure.paths import Paths, best_paths
+from fastdp.solvers.structure.reverse import Reverse
 from fastdp.solvers.structure.shape import Shape, shape_around
 
 
@@ -32,10 +36,16 @@ class Exits:
     @cached_property
     def _survey(self) -> tuple[np.ndarray, float, float]:
         process = self.process
-        exiting = np.zeros(process.n_states, bool)
-        lowest, highest = zip(
-            *process.over_states(kernels.survey, process.live, exiting), strict=True
-        )
+        tables, live, count = process.tables, process.live, process.n_states
+        exiting = np.zeros(count, bool)
+        if process.has_exits and process.work > tuning.TINY and (offsets := self.reverse.offsets):
+            args = self.predecessors, offsets.arrivals, live, exiting
+            over_range(kernels.mark_exiting, args, count, count, process.threads)
+            extents = _pattern_extents(tables)
+            parts = process.over_states(kernels.survey_marked, live, exiting, extents, work=count)
+        else:
+            parts = process.over_states(kernels.survey, live, exiting)
+        lowest, highest = zip(*parts, strict=True)
         return exiting.nonzero()[0].astype(np.uint32), min(lowest), max(highest)
 
     @property
@@ -61,9 +71,12 @@ class Exits:
     @cached_property
     def appraisal(self) -> tuple[np.ndarray, np.ndarray]:
         """For each exiting state, the most that it pays on top of the step cost, and how."""
+        return self.appraised(self.step_cost)
+
+    def appraised(self, step_cost: float) -> tuple[np.ndarray, np.ndarray]:
         process, count = self.process, len(self.exiting)
         worths, rows = np.empty(count), np.zeros(count, np.int32)
-        args = process.tables, process.live, self.exiting, self.step_cost, worths, rows
+        args = process.tables, process.live, self.exiting, step_cost, worths, rows
         work = process.work * count // process.n_states
         over_range(kernels.appraise_exiting, args, count, work, process.threads)
         return worths, rows
@@ -75,15 +88,28 @@ class Exits:
         return best + 1e-9 * abs(best)
 
     @cached_property
+    def reverse(self) -> Reverse:
+        return Reverse(self.process.tables, self.process.live, self.process.threads)
+
+    @property
     def predecessors(self) -> Graph:
-        return graphs.predecessors(self.process.tables)
+        """The edges between live states, reversed. Read them with `kernels.graph.edges`."""
+        return self.reverse.quick
 
     @cached_property
+    def _ordered(self) -> tuple[graphs.Layers, np.ndarray]:
+        is_worth_it = self.process.work > tuning.TINY and not self.shape.scattered
+        return by_worth(self) if is_worth_it else by_moves(self)
+
+    @property
     def layers(self) -> graphs.Layers:
-        """The states that can exit, by the fewest moves that they need."""
-        if not len(self.exiting):
-            return graphs.Layers(self.exiting, np.zeros(0, bool))
-        return graphs.search_back(self.predecessors, self.exiting, self.process.live.copy())
+        """The states that can exit, outward from the best exits, roughly by falling value."""
+        return self._ordered[0]
+
+    @cached_property
+    def paths(self) -> Paths:
+        """The answer to a `searchable` model."""
+        return best_paths(self)
 
     @property
     def searchable(self) -> bool:
@@ -232,16 +258,36 @@ class Exits:
             parts = self.components
             given = parts.order, parts.cycles
             return not len(parts.cycles) or all_lead_out(self.process.tables, *given, parts.labels)
-        return len(self.layers.order) == self.process.n_live
+        return not len(self.stranded_states)
+
+    @cached_property
+    def stranded_states(self) -> np.ndarray:
+        """The live states that cannot exit, by a search that is likely to be wanted anyway."""
+        if self.process.is_chain:  # Most are only checked, and not solved by any search.
+            return by_moves(self)[1]
+        return self.paths.stranded if self.searchable else self._ordered[1]
+
+    def stranded(self) -> np.ndarray:
+        """A mask of them."""
+        mask = np.zeros(self.process.n_states, bool)
+        mask[self.stranded_states] = True
+        return mask
 
     def without_stranded(self) -> Exits:
         """The process without the states that cannot exit, if no other state leads to them."""
-        rest = Exits(self.process.among(self.process.live & ~self.stranded()))
-        rest.predecessors, rest.layers = self.predecessors, self.layers
+        live = self.process.live.copy()
+        live[self.stranded_states] = False
+        rest = Exits(self.process.among(live))
+        rest.stranded_states = self.stranded_states[:0]
+        shared = ["reverse", "_ordered", "paths", *["_survey", "appraisal"] * (self.best_move < 0)]
+        vars(rest).update({name: vars(self)[name] for name in shared if name in vars(self)})
         return rest
 
-    def stranded(self) -> np.ndarray:
-        """A mask of the live states that cannot exit."""
-        mask = self.process.live.copy()
-        mask[self.layers.order] = False
-        return mask
+
+def _pattern_extents(tables: Tables) -> np.ndarray:
+    """Each pattern's lowest and highest reward, or NaN; and then a row of NaN."""
+    pointers = tables.state_ptr.astype(np.intp)
+    extents, acting = np.full((len(pointers), 2), np.nan), np.diff(pointers).nonzero()[0]
+    for side, fold in enumerate((np.minimum, np.maximum)):
+        extents[acting, side] = fold.reduceat(tables.rewards, pointers[acting])
+    return extents

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastdp import memory, tuning
-from fastdp.kernels import graph as kernels
+from fastdp import memory
+from fastdp.kernels import layers as kernels
 from fastdp.kernels.components import CLOSED, fill_nodes, label_cycles, strong_components
 from fastdp.kernels.graph import Graph
-from fastdp.kernels.tables import Tables, pointer_type
-from fastdp.kernels.threads import interruptibly, over_range, pieces
-from fastdp.model.patterns import entry_count
+from fastdp.kernels.layers import Seeds
+from fastdp.kernels.tables import Tables
+from fastdp.kernels.threads import interruptibly, over_range
 
-_NO_ROWS, _ALL_KEPT = np.empty(0, np.uint32), np.empty(0, bool)
+_NO_ROWS = np.empty(0, np.uint32)
 
 
 class Layers(NamedTuple):
@@ -24,71 +24,25 @@ class Layers(NamedTuple):
     opens: np.ndarray
 
 
-def successors(tables: Tables) -> Graph:
-    pointers = interruptibly(tables.row_ptr.take, (tables.state_ptr,), len(tables.state_ptr))
-    return Graph(pointers, tables.targets, tables.patterns)
-
-
-def predecessors(tables: Tables) -> Graph:
-    if tables.patterns is not None:
-        offsets = sorted(set(tables.targets.view(np.int32).tolist()) - {0})
-        if len(offsets) <= tuning.MOST_SHARED_OFFSETS:
-            return _shared_predecessors(tables, tables.patterns, offsets)
-    count = tables.n_states
-    graph, edges = successors(tables), entry_count(tables)
-    memory.require(4 * edges + 12 * count, "listing each state's predecessors")
-    pointers, latest = np.zeros(count + 1, pointer_type(edges)), np.empty(count, np.uint32)
-
-    def scan(sources: np.ndarray) -> np.ndarray:
-        latest.fill(2**32 - 1)
-        interruptibly(kernels.reverse_edges, (graph, count, latest, pointers, sources), edges)
-        return sources
-
-    scan(np.empty(0, np.uint32))
-    np.add.accumulate(pointers, out=pointers, dtype=pointers.dtype)
-    return Graph(pointers, scan(np.empty(pointers[-1], np.uint32)))
-
-
-def _shared_predecessors(tables: Tables, patterns: np.ndarray, offsets: list[int]) -> Graph:
-    """A state's pattern has one bit for each offset by which some state arrives there."""
-    forward = successors(tables)
-    owners = np.repeat(np.arange(len(forward.pointers) - 1), np.diff(forward.pointers).astype(int))
-    departures = np.zeros(len(forward.pointers) - 1, np.uint16)
-    for bit, offset in enumerate(offsets):
-        departures[owners[tables.targets.view(np.int32) == offset]] |= 1 << bit
-    count = len(patterns)
-    arrivals = np.zeros(count, np.uint16)
-    for start, stop in pieces(count, 40 * count):
-        leaving = departures.take(patterns[start:stop])
-        for bit, offset in enumerate(offsets):
-            low, high = max(start, -offset), min(stop, count - offset)
-            if low < high:
-                arrivals[low + offset : high + offset] |= leaving[low - start : high - start] & (
-                    1 << bit
-                )
-    subsets = (np.arange(1 << len(offsets))[:, None] >> np.arange(len(offsets))) & 1
-    pointers = np.append(0, subsets.sum(axis=1).cumsum()).astype(np.uint32)
-    back = (-np.array(offsets, np.int64)).astype(np.uint32)
-    return Graph(pointers, back[subsets.nonzero()[1]], arrivals)
-
-
 def search_back(
     graph: Graph,
-    seeds: np.ndarray,
+    seeds: np.ndarray | Seeds,
     unseen: np.ndarray,
     rows: np.ndarray = _NO_ROWS,
-    kept: np.ndarray = _ALL_KEPT,
+    kept: np.ndarray | None = None,
 ) -> Layers:
     """The seeds, and the `unseen` states that lead to them, which are then unmarked.
 
     Given the `rows` of the edges, only those that are `kept` count.
     """
-    unseen[seeds] = False
-    room = len(seeds) + int(np.count_nonzero(unseen)) + 1
+    if not isinstance(seeds, Seeds):
+        seeds = Seeds(seeds.astype(np.uint32, copy=False), np.zeros(len(seeds), np.int64))
+    unseen[seeds.states] = True
+    room = int(np.count_nonzero(unseen)) + 1
     order, opens = np.empty(room, np.uint32), np.zeros(room, bool)
-    order[: len(seeds)] = seeds
-    args = graph, rows, kept, unseen, order, opens, len(seeds)
-    count = interruptibly(kernels.search_back, args, 4 * room)
+    count = interruptibly(
+        kernels.search_back, (graph, rows, kept, seeds, unseen, order, opens), 4 * room
+    )
     return Layers(order[:count], opens[:count])
 
 

@@ -79,9 +79,9 @@ class DeadEnds(Reduction):
     def __init__(self, exits: Exits, traps: np.ndarray | None = None) -> None:
         process, self._rows = exits.process, None
         if traps is None:
-            self._dead = exits.stranded()
-            alive, dead = process.live & ~self._dead, self._dead.nonzero()[0]
-            if len(graphs.search_back(exits.predecessors, dead, alive.copy()).order) == len(dead):
+            self._dead = dead = exits.stranded_states
+            leading = graphs.search_back(exits.predecessors, dead, process.live.copy())
+            if len(leading.order) == len(dead):
                 self.inner = exits.without_stranded()  # No row leads there, so none need go.
                 return
         graph, ends = RowGraph(process), ~process.live if traps is None else ~(process.live | traps)
