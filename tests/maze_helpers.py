@@ -111,6 +111,16 @@ def hops(maze, sources):
     return found
 
 
+def rough_maze(seed, **rules):
+    """A field with pits and goals, and too many different costs for a tile each."""
+    rng = np.random.default_rng(seed)
+    plain = Maze.generate(25, 22, seed, generator="field", pits=0.03, goals=3)
+    costs = np.where(plain.free, rng.uniform(0.5, 9, plain.shape), np.nan)
+    return Maze.from_array(
+        plain.free, plain.goals, start=plain.start, pits=plain.pits, costs=costs, **rules
+    )
+
+
 def random_maze(seed, fences=False):
     """A small maze without a border, and with a random choice of every feature."""
     rng = np.random.default_rng(seed)

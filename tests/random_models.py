@@ -156,7 +156,14 @@ def random_policy(rng: random.Random, model):
     return np.array([rng.choice(list(actions) or [-1]) for actions in model])
 
 
-def to_mdp(model, shared=False, minimize=False):
+def scaled(model, scales):
+    return [
+        {a: (reward * scale, outcomes) for a, (reward, outcomes) in actions.items()}
+        for actions, scale in zip(model, scales, strict=True)
+    ]
+
+
+def to_mdp(model, shared=False, minimize=False, scales=None):
     """Gaps in a state's action numbers become rows that are empty, or infinitely bad."""
     sign = -1 if minimize else 1
 
@@ -179,7 +186,8 @@ def to_mdp(model, shared=False, minimize=False):
     if not shared:
         return fastdp.MDP.from_csr(*arrays, minimize=minimize)
     number = {kind: place for place, kind in enumerate(kinds)}
-    return fastdp.MDP.from_patterns([number[kind] for kind in states], *arrays, minimize=minimize)
+    patterns = [number[kind] for kind in states]
+    return fastdp.MDP.from_patterns(patterns, *arrays, scales=scales, minimize=minimize)
 
 
 def copies(model, count):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastdp.kernels.jit import kernel
-from fastdp.kernels.tables import ONE, Tables, entries, reward_of, span, target
+from fastdp.kernels.jit import inline, kernel
+from fastdp.kernels.tables import ONE, Index, Tables, locate, reach, reward_of, span, target
 
 SUM_TOLERANCE = 1e-5
 FINE, BAD_PROBABILITY, BAD_TARGET, BAD_SUM, BAD_REWARD, NO_ACTION = range(6)
@@ -77,22 +77,34 @@ def copy_checked(
     return FINE, stop, kept_rows, kept_rows
 
 
+@inline
+def _leaves(tables: Tables, state: Index) -> bool:
+    first, last, base = reach(tables, state)
+    while first < last and target(tables.targets, first, base) == state:
+        first += ONE
+    return first < last
+
+
+@inline
+def _pays(tables: Tables, state: Index) -> bool:
+    first, last, base = span(tables.state_ptr, tables.patterns, state)
+    while first < last and reward_of(tables, first, base) == 0:
+        first += ONE
+    return first < last
+
+
 @kernel
-def mark_live(tables: Tables, live: np.ndarray, start: int, stop: int) -> None:
-    """A state is live unless it is terminal or only loops to itself for 0."""
-    rows = np.uint64(len(tables.rewards))
+def mark_live(tables: Tables, known: np.ndarray, live: np.ndarray, start: int, stop: int) -> None:
+    """A state is live unless it is terminal or only loops to itself for 0.
+
+    `known` starts at -1 for each pattern, and keeps the verdicts that no scale can change.
+    """
     for state in range(np.uint64(start), np.uint64(stop)):
-        first, last, base = span(tables.state_ptr, tables.patterns, state)
-        # The first row usually tells. Terminal states are scattered, so they get no branch.
-        acts = rows > 0 and (first < last) & (reward_of(tables, min(first, rows - ONE), base) != 0)
-        if (first < last) != acts:
-            for row in range(first, last):
-                acts = reward_of(tables, row, base) != 0
-                if not acts:
-                    for entry in entries(tables.row_ptr, row):
-                        if target(tables.targets, entry, base) != state:
-                            acts = True
-                            break
-                if acts:
-                    break
-        live[state] = acts
+        owner = locate(tables.patterns, state)[0]
+        if len(known) and known[owner] >= 0:
+            live[state] = known[owner]
+            continue
+        live[state] = _pays(tables, state) or _leaves(tables, state)
+        terminal = tables.state_ptr[owner] == tables.state_ptr[owner + ONE]
+        if len(known) and (terminal or _leaves(tables, state)):
+            known[owner] = not terminal

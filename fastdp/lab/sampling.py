@@ -215,8 +215,8 @@ def _without_prizes(maze: Maze, rules: Rules) -> tuple[MDP, np.ndarray]:
     The full model would spread an exit's reward over every move that might reach it. A fall's
     surcharge stays spread, since it depends on the cell left.
     """
-    require_goal((maze.kinds == GOAL).any(), maze.note)
-    extra, rules = surcharges(maze, rules), replace(maze, rules=rules).settled_rules()
+    require_goal(maze.holds(GOAL), maze.note)
+    extra, rules = surcharges(maze, rules), maze.settled_rules(rules=rules)
     legend = maze.legend.copy()
     legend["amount"][legend["kind"] >= GOAL] = 0
     return model_of(replace(maze, legend=legend), rules, surcharges=extra), maze.arrivals(rules)

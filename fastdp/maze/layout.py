@@ -67,7 +67,7 @@ def blanked(layout: Layout, given: np.ndarray, blank: np.generic) -> np.ndarray:
 
 def locked(array: np.ndarray) -> np.ndarray:
     """`array`, made read-only: writing to it could not change the maze that it describes."""
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 
@@ -95,14 +95,11 @@ class Layout:
     terrain: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        kinds, amounts = self.legend["kind"], self.legend["amount"]
-        floor = kinds == FLOOR
-        if (bad := floor & ~((amounts >= 0) & (amounts < np.inf))).any():
-            raise ModelError(f"a cost must be finite and not negative, not {amounts[bad][0]}")
-        if np.isinf(amounts).any():
-            raise ModelError("the reward of a goal or pit must be finite")
-        for array in (self.legend, *self.grids.values()):
-            locked(array)
+        if len(self.legend) > len(STANDARD):
+            _check_amounts(self.legend)
+        for array in self.legend, self.tiles, self.fences, self.terrain:
+            if array is not None:
+                locked(array)
         if self.start is not None:
             rows, cols = self._places("start", [self.start])
             object.__setattr__(self, "start", (int(rows[0]), int(cols[0])))
@@ -147,6 +144,8 @@ class Layout:
     @property
     def dearest(self) -> float:
         """No cell costs more than this."""
+        if len(self.legend) == len(STANDARD):
+            return 1.0
         return float(self.legend["amount"][self.legend["kind"] == FLOOR].max())
 
     @property
@@ -159,8 +158,13 @@ class Layout:
 
     def of_kind(self, kind: int) -> np.ndarray:
         """A mask of the cells of this kind."""
-        wanted = self.legend["kind"] == kind
-        return self.tiles == kind if np.count_nonzero(wanted) == 1 else look_up(wanted, self.tiles)
+        if self.legend["kind"].tobytes().count(kind) == 1:
+            return self.tiles == kind
+        return look_up(self.legend["kind"] == kind, self.tiles)
+
+    def holds(self, kind: int) -> bool:
+        """Whether any cell is of this kind."""
+        return bool(np.count_nonzero(self.of_kind(kind)))
 
     def arrivals(self, rules: Rules) -> np.ndarray:
         """What arriving at each tile pays, under `settled_rules`."""
@@ -180,7 +184,7 @@ class Layout:
         if exits := [each for each in exits if each[2] is not None]:
             tiles = tiles.copy()
             for kind, _, _ in exits:
-                if (former := self.of_kind(kind)).any():
+                if np.count_nonzero(former := self.of_kind(kind)):
                     tiles[former] = FLOOR
                     if terrain is not None and (terrain[former] != 1).any():
                         terrain = np.where(former, 1.0, terrain)
@@ -193,24 +197,26 @@ class Layout:
             if kind == PIT and (taken := legend["kind"][tiles[places]] == GOAL).any():
                 raise ModelError(f"pit {_first(places, taken)} is also a goal")
             tiles[places] = placed
+        if not exits and start is None and not rules:
+            return self
         start = self.start if start is None else start
         updated = self.rules.updated(**rules)
         return replace(
             self, tiles=tiles, legend=legend, start=start, rules=updated, terrain=terrain
         )
 
-    def settled_rules(self, cells: int | None = None, **changes: Any) -> Rules:
-        """The rules after `changes`, with a reward for pits if none is set.
+    def settled_rules(self, cells: int | None = None, rules: Rules | None = None) -> Rules:
+        """The layout's rules, or these, with a reward for pits if none is set.
 
         That is a fine of crossing every cell twice, beyond the worst exit; `pits` can add to it.
         For a band of a larger maze, give the whole maze's number of `cells`.
         """
-        rules = self.rules.updated(**changes)
+        rules = rules or self.rules
         if rules.pit_reward is not None:
             return rules
         kinds, amounts = self.legend["kind"], self.legend["amount"]
         dearest = abs(rules.step_reward) * self.dearest
-        worst = float(np.nanmin([*amounts[kinds >= GOAL], rules.goal_reward, 0]))
+        worst = float(np.fmin.reduce(amounts[kinds >= GOAL], initial=min(rules.goal_reward, 0)))
         return rules.updated(pit_reward=worst - (2 * dearest * (cells or self.tiles.size) or 1))
 
     def _cells(self, kind: int) -> list[Cell]:
@@ -228,17 +234,26 @@ class Layout:
         listed = pairs.dtype.kind in "iu" and pairs.ndim <= 2 and pairs.shape[-1:] == (2,)
         if not listed and pairs.shape != (0,):
             raise ModelError(f"a {name} must be a pair of integers, (row, col)")
-        rows, cols = places = tuple(pairs.reshape(-1, 2).astype(np.int64).T)
-        height, width = self.shape
-        if (outside := (rows < 0) | (rows >= height) | (cols < 0) | (cols >= width)).any():
+        pairs, (height, width) = pairs.reshape(-1, 2).astype(np.int64), self.shape
+        rows, cols = places = pairs[:, 0], pairs[:, 1]
+        if np.count_nonzero(beyond := pairs.view(np.uint64) >= np.array(self.shape, np.uint64)):
+            outside = beyond.any(axis=1)  # Without its sign, a negative number is large.
             raise ModelError(
                 f"{name} {_first(places, outside)} is outside the maze, "
                 f"whose rows are 0 to {height - 1} and columns 0 to {width - 1}"
             )
-        if (blocked := self.tiles[rows, cols] == WALL).any():
+        if np.count_nonzero(blocked := self.tiles[rows, cols] == WALL):
             hint = f" ({self.note})" if self.note else ""
             raise ModelError(f"{name} {_first(places, blocked)} is a wall{hint}")
         return rows, cols
+
+
+def _check_amounts(legend: np.ndarray) -> None:
+    costs = legend["amount"][legend["kind"] == FLOOR]
+    if len(bad := costs[~((costs >= 0) & (costs < np.inf))]):
+        raise ModelError(f"a cost must be finite and not negative, not {bad[0]}")
+    if np.count_nonzero(np.isinf(legend["amount"])):
+        raise ModelError("the reward of a goal or pit must be finite")
 
 
 def _first(places: tuple, faulty: np.ndarray) -> Cell:
@@ -255,7 +270,8 @@ def _rewards(name: str, cells: Mapping) -> np.ndarray:
 def compilable(array: np.ndarray) -> np.ndarray:
     """`array`, contiguous and of a type that kernels take, copied only if it must be."""
     odd = array.dtype.kind == "f" and array.itemsize not in (4, 8)
-    return np.require(array, np.float64 if odd else array.dtype.newbyteorder("="), ["C", "A"])
+    native = np.ascontiguousarray(array, np.float64 if odd else array.dtype.newbyteorder("="))
+    return native if native.flags.aligned else native.copy()
 
 
 def two_dimensional(name: str, data: Any) -> np.ndarray:

@@ -13,7 +13,7 @@ from fastdp.maze.compiler import model_of
 from fastdp.maze.formats import arrays
 from fastdp.maze.formats import text as texts
 from fastdp.maze.formats.given import Given
-from fastdp.maze.layout import FLOOR, GOAL, WALL, Cell, Layout, blanked
+from fastdp.maze.layout import FLOOR, GOAL, PIT, WALL, Cell, Layout, blanked
 from fastdp.maze.pits import surcharges
 from fastdp.maze.terrain import with_costs
 from fastdp.model import MDP
@@ -90,9 +90,8 @@ class Maze(Layout):
         `goals` and `pits` are lists of cells, boolean masks, or mappings from cell to reward.
         `costs` multiplies the step reward of each move out of a cell. The arrays are copied.
         """
-        layout = arrays.read(free, Given(wall, start, goals))
-        layout = layout if costs is None else with_costs(layout, costs)
-        return cls(**vars(layout)).replace(pits=pits, **rules)
+        maze = cls(**vars(arrays.read(free, Given(wall, start, goals)))).replace(**rules)
+        return (maze if costs is None else with_costs(maze, costs)).replace(pits=pits)
 
     @classmethod
     def generate(
@@ -131,10 +130,12 @@ class Maze(Layout):
         """
         if "gamma" in rules:
             raise ModelError("gamma is not part of the model; give it to the solver")
-        require_goal(self.of_kind(GOAL).any(), self.note)
-        changes = {"slip": slip, "moves": moves, **rules}
-        chosen = self.rules.updated(**changes)
-        mdp = model_of(self, self.settled_rules(**changes), surcharges=surcharges(self, chosen))
+        require_goal(self.holds(GOAL), self.note)
+        chosen = self.rules.updated(slip=slip, moves=moves, **rules)
+        if self.holds(PIT):
+            mdp = model_of(self, self.settled_rules(rules=chosen), None, surcharges(self, chosen))
+        else:
+            mdp = model_of(self, chosen)
         return history.record(self, chosen, mdp)
 
     def state(self, cells: ArrayLike) -> Any:

@@ -23,7 +23,7 @@ _BACK = 1, 0, 3, 2, 7, 6, 5, 4  # The move that undoes each.
 
 def offsets(cols: int) -> np.ndarray:
     """What each move adds to a state's number."""
-    return STEPS @ (cols, 1)
+    return STEPS.dot((cols, 1))
 
 
 @kernel

@@ -29,7 +29,7 @@ def surcharges(
     layout: Layout,
     rules: Rules,
     cells: int | None = None,
-    band: slice | np.ndarray = slice(None),
+    band: np.ndarray | None = None,
     values_of: Callable[[MDP], np.ndarray] = _values,
     anywhere: Callable[[np.bool_], object] = bool,
 ) -> np.ndarray | None:

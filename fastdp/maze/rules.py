@@ -23,7 +23,7 @@ class Rules:
 
     def __post_init__(self) -> None:
         for name, given in vars(self).items():
-            if given is None and name == "pit_reward":
+            if given is getattr(Rules, name):  # The default.
                 continue
             try:
                 value = float(given)

@@ -4,12 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastdp.kernels.jit import called, inline, kernel
+from fastdp.kernels.jit import inline, kernel
 from fastdp.kernels.tables import Index
-from fastdp.maze.layout import PIT, WALL
-
-TABLED_TILES = 256  # These, with a cell's moves, index a table of patterns. Others are hashed.
-_PROBES = 16  # After so many, a cell gets a pattern of its own, which is never wrong.
+from fastdp.maze.layout import PIT
+from fastdp.maze.terrain import BYTE, MIXER
 
 
 class Grid(NamedTuple):
@@ -26,80 +24,77 @@ class Grid(NamedTuple):
 
 
 @inline
-def _prize(grid: Grid, cell: Index, move: int) -> np.int64:
-    """The tile that a move arrives at if that pays, or else WALL."""
-    if len(grid.paying) and grid.paying[cell] >> move & 1:
-        return np.int64(grid.tiles[np.int64(cell) + grid.steps[move]])
-    return np.int64(WALL)
+def _arrival(grid: Grid, cell: Index, move: int) -> float:
+    """The reward of the exit that a move arrives at, or 0."""
+    if not (len(grid.paying) and grid.paying[cell] >> move & 1):
+        return 0.0
+    tile = grid.tiles[np.int64(cell) + grid.steps[move]]
+    extra = grid.surcharges[cell] if tile == PIT and len(grid.surcharges) else 0.0
+    return grid.amounts[tile] - extra
 
 
 @inline
-def _own(grid: Grid, cell: Index) -> np.int64:
-    return np.int64(grid.tiles[cell]) << 8 | np.int64(grid.allowed[cell])
-
-
-@called
-def _hashed(grid: Grid, cell: Index, slots: np.ndarray, examples: np.ndarray, fresh: int) -> int:
-    """The pattern of an earlier cell that is like this one, or else `fresh`."""
-    digest = _own(grid, cell) & 0xFFFFFFFF
-    for move in range(len(grid.steps)):
-        digest = (digest + _prize(grid, cell, move) & 0xFFFFFFFF) * 0x61C88647 >> 15 & 0xFFFFFFFF
-    for probe in range(_PROBES):
-        slot = (digest + probe) & (len(slots) - 1)
-        if not slots[slot]:
-            slots[slot] = fresh
-            break
-        other = examples[slots[slot] - 1]
-        alike = _own(grid, cell) == _own(grid, other)
-        for move in range(len(grid.steps)):
-            alike &= _prize(grid, cell, move) == _prize(grid, other, move)
-        if alike:
-            return int(slots[slot])
-    return fresh
+def _key(tiles: np.ndarray, allowed: np.ndarray, cell: Index) -> np.uint64:
+    """A cell's place in a table with a line of 256 for each tile. Floor is among the first BYTE."""
+    line = min(np.uint64(tiles[cell]), np.uint64(BYTE))
+    return line << np.uint64(8) | np.uint64(allowed[cell])
 
 
 @kernel
-def number_cells(
-    grid: Grid,
-    acting: np.ndarray,
-    known: np.ndarray,
-    slots: np.ndarray,
-    patterns: np.ndarray,
-    examples: np.ndarray,
-    count: int,
+def find_examples(
+    tiles: np.ndarray,
+    allowed: np.ndarray,
+    paying: np.ndarray,
+    table: np.ndarray,
     start: int,
     stop: int,
-) -> int:
-    """Give the cells of rows `start:stop` patterns, numbered from 1 as they first occur.
+) -> None:
+    """Enter in `table`, which starts at -1, any one cell of each key that lies beside no reward."""
+    for cell in range(np.uint64(start), np.uint64(stop)):
+        key = _key(tiles, allowed, cell)
+        if table[key] < 0 and not (len(paying) and paying[cell]):
+            table[key] = cell
 
-    `examples[:count]` holds a cell of each so far; returns the new count. `known` starts at -1 and
-    the hash table `slots`, whose length is a power of 2, at 0.
+
+@kernel
+def look_up_patterns(
+    tiles: np.ndarray,
+    allowed: np.ndarray,
+    table: np.ndarray,
+    patterns: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    for cell in range(np.uint64(start), np.uint64(stop)):
+        patterns[cell] = table[_key(tiles, allowed, cell)]
+
+
+@kernel
+def find_twins(
+    grid: Grid, cells: np.ndarray, slots: np.ndarray, twins: np.ndarray, start: int, stop: int
+) -> None:
+    """For each of `cells[start:stop]`, the place of the first with the same key and arrivals.
+
+    The hash table `slots` starts at -1. Its length is a power of 2, and it never fills.
     """
-    cols, apart = len(patterns) // len(acting), len(grid.terrain) + len(grid.surcharges) > 0
-    for row in range(start, stop):
-        cells = range(np.uint64(row * cols), np.uint64((row + 1) * cols))
-        if not acting[row]:
-            for cell in cells:
-                patterns[cell] = 0
-            continue
-        for cell in cells:
-            key = np.uint64(min(_own(grid, cell), TABLED_TILES << 8))
-            pattern, paid = np.int64(known[key]), len(grid.paying) > 0 and grid.paying[cell] != 0
-            if paid or pattern < 0:
-                usual = not paid and key < TABLED_TILES << 8
-                if not grid.floor[grid.tiles[cell]]:
-                    pattern = np.int64(0)
-                elif usual or (paid and apart):
-                    pattern = np.int64(count + 1)
-                else:
-                    pattern = np.int64(_hashed(grid, cell, slots, examples, count + 1))
-                if pattern > count:
-                    examples[count] = cell
-                    count += 1
-                if usual:
-                    known[key] = pattern
-            patterns[cell] = pattern
-    return count
+    for place in range(start, stop):
+        cell = cells[place]
+        digest = key = _key(grid.tiles, grid.allowed, cell)
+        for move in range(len(grid.steps)):
+            digest += np.float64(_arrival(grid, cell, move)).view(np.uint64)
+            digest = (digest ^ digest >> np.uint64(32)) * np.uint64(MIXER)
+        slot = np.int64(digest >> np.uint64(32)) & (len(slots) - 1)
+        while slots[slot] >= 0:
+            other = cells[slots[slot]]
+            alike = key == _key(grid.tiles, grid.allowed, other)
+            for move in range(len(grid.steps)):
+                alike &= _arrival(grid, cell, move) == _arrival(grid, other, move)
+            if alike:
+                break
+            slot = (slot + 1) & (len(slots) - 1)
+        else:
+            slots[slot] = place
+        twins[place] = slots[slot]
 
 
 @kernel
@@ -107,7 +102,7 @@ def fill_rows(
     grid: Grid,
     examples: np.ndarray,
     outcomes: np.ndarray,
-    chances: tuple,
+    chances: np.ndarray,
     step_reward: float,
     lengths: np.ndarray,
     offsets: np.ndarray,
@@ -116,8 +111,11 @@ def fill_rows(
     start: int,
     stop: int,
 ) -> None:
-    """Write the rows of `examples[start:stop]`, three entries each. A repeat gets a chance of 0."""
-    moves = len(grid.steps)
+    """Write the rows of `examples[start:stop]`, with an entry for each of the `chances`.
+
+    An entry that repeats an earlier one's offset passes its chance to that.
+    """
+    moves, width = len(grid.steps), len(chances)
     for place in range(start, stop):
         cell = examples[place]
         cost = grid.amounts[grid.tiles[cell]]
@@ -125,16 +123,13 @@ def fill_rows(
             cost = grid.terrain[cell] if len(grid.paying) and grid.paying[cell] else 1.0
         for action in range(moves):
             row, arrival = place * moves + action, 0.0
-            for outcome in range(3):
-                move, entry = outcomes[action, outcome], 3 * row + outcome
+            for outcome in range(width):
+                move, entry = outcomes[action, outcome], width * row + outcome
                 offsets[entry] = grid.steps[move] if grid.allowed[cell] >> move & 1 else 0
                 probs[entry] = chances[outcome]
-                for earlier in range(3 * row, entry):
+                for earlier in range(width * row, entry):
                     if offsets[earlier] == offsets[entry]:
                         probs[earlier] += probs[entry]
                         probs[entry] = 0
-                tile = _prize(grid, cell, move)
-                if tile != WALL:
-                    extra = grid.surcharges[cell] if tile == PIT and len(grid.surcharges) else 0.0
-                    arrival += (grid.amounts[tile] - extra) * chances[outcome]
+                arrival += _arrival(grid, cell, move) * chances[outcome]
             rewards[row] = step_reward * cost * lengths[action] + arrival

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastdp.errors import ModelError
 from fastdp.kernels.jit import kernel
-from fastdp.kernels.threads import default_threads, over_range, pieces
+from fastdp.kernels.threads import default_threads, over_range
 from fastdp.maze.layout import (
     FLOOR,
     TILE,
@@ -19,54 +19,15 @@ from fastdp.maze.layout import (
     two_dimensional,
 )
 
-_BYTE = 256  # Tiles.
+BYTE = 256  # Tiles. With more costs than fit in these, a maze has terrain.
+MIXER = 0x9E3779B97F4A7C15  # 2⁶⁴ over the golden ratio. The top bits of a product are a hash.
 _HASH_BITS = 12
-_UNIT = np.float64(1).view(np.uint64)
-
-
-@kernel
-def _tile(
-    tiles: np.ndarray,
-    floor: np.ndarray,
-    costs: np.ndarray,
-    slots: np.ndarray,
-    listed: np.ndarray,
-    out: np.ndarray,
-    count: int,
-    start: int,
-    stop: int,
-) -> int:
-    """Give each floor cell the tile of its cost, adding the bits of new ones to `listed[:count]`.
-
-    Returns the new count, or -1 once `listed` is full. The hash table `slots` starts at 0.
-    `floor` has all bits set for a tile of floor, since a branch on that would be mispredicted.
-    """
-    for cell in range(np.uint64(start), np.uint64(stop)):
-        tile = tiles[cell]
-        mask = floor[tile]
-        cost = np.float64(costs[cell]).view(np.uint64) & mask | _UNIT & ~mask
-        slot = cost * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _HASH_BITS)
-        while listed[slots[slot]] != cost or not slots[slot]:
-            if slots[slot]:
-                slot = (slot + np.uint64(1)) % np.uint64(1 << _HASH_BITS)
-            elif cost == _UNIT:
-                slots[slot] = FLOOR
-            elif count == len(listed):
-                return -1
-            else:
-                slots[slot], listed[count] = count, cost
-                count += 1
-        out[cell] = slots[slot] & mask | tile & ~mask
-    return count
+_BLOCK = 15_000  # Costs. So many stay in cache between being copied and being hashed.
 
 
 @kernel
 def _copy(
-    tiles: np.ndarray,
-    costs: np.ndarray,
-    terrain: np.ndarray,
-    start: int,
-    stop: int,
+    tiles: np.ndarray, costs: np.ndarray, terrain: np.ndarray, start: int, stop: int
 ) -> tuple:
     """Copy the costs of floor cells, with 1 elsewhere. Returns the least and the greatest.
 
@@ -80,12 +41,43 @@ def _copy(
     return least, greatest
 
 
-def with_costs(layout: Layout, costs: Any) -> Layout:
+@kernel
+def _tile(
+    terrain: np.ndarray, slots: np.ndarray, listed: np.ndarray, count: int, tiles: np.ndarray
+) -> int:
+    """Turn each FLOOR into the tile of its cost, and add new costs to `listed[:count]`.
+
+    Costs are given as their bits. The hash table `slots` starts at FLOOR, which costs 1, as does
+    every cell that is not floor. Returns the new count, or -1 once `listed` is full.
+    """
+    for cell in range(np.uint64(len(tiles))):
+        cost = terrain[cell]
+        slot = cost * np.uint64(MIXER) >> np.uint64(64 - _HASH_BITS)
+        tile = slots[slot]
+        while listed[tile] != cost:
+            if cost == listed[FLOOR]:
+                tile = np.uint8(FLOOR)
+            elif tile != FLOOR:
+                slot = (slot + np.uint64(1)) % np.uint64(1 << _HASH_BITS)
+                tile = slots[slot]
+            elif count == len(listed):
+                return -1
+            else:
+                slots[slot] = tile = np.uint8(count)
+                listed[count] = cost
+                count += 1
+        tiles[cell] += tile - np.uint8(FLOOR)  # A branch on walls would be mispredicted.
+    return count
+
+
+def with_costs[L: Layout](layout: L, costs: Any) -> L:
     """`layout` with a cost for each of its floor cells."""
     if (costs := two_dimensional("costs", costs)).shape != layout.shape:
         raise ModelError(f"costs has shape {costs.shape}, but the maze has {layout.shape}")
     require_grid(*layout.shape, 18)
     flat = locked(compilable(costs).ravel().view())
+    if np.count_nonzero(layout.legend["kind"] == FLOOR) > 1:
+        layout = replace(layout, tiles=np.where(layout.of_kind(FLOOR), FLOOR, layout.tiles))
     try:
         return _as_tiles(layout, flat) or _as_terrain(layout, flat)
     except ModelError as error:
@@ -93,28 +85,31 @@ def with_costs(layout: Layout, costs: Any) -> Layout:
         raise ModelError(f"cell {divmod(int(faulty.argmax()), costs.shape[1])}: {error}") from None
 
 
-def _as_tiles(layout: Layout, costs: np.ndarray) -> Layout | None:
-    if (first := len(layout.legend)) >= _BYTE:
+def _as_tiles[L: Layout](layout: L, costs: np.ndarray) -> L | None:
+    if (first := len(layout.legend)) >= BYTE:
         return None
-    tiles, count = np.empty(layout.shape, np.uint8), first
-    floor = -(layout.legend["kind"] == FLOOR).astype(np.uint64)
-    slots, amounts = np.zeros(1 << _HASH_BITS, np.uint8), np.ones(_BYTE)
-    for start, stop in pieces(len(costs), len(costs) // 8):
-        args = layout.tiles.ravel(), floor, costs, slots, amounts.view(np.uint64), tiles.ravel()
-        if (count := _tile(*args, count, start, stop)) < 0:
+    given, tiles, count = layout.tiles.ravel(), np.empty(len(costs), np.uint8), first
+    slots, amounts = np.full(1 << _HASH_BITS, FLOOR, np.uint8), np.ones(BYTE)
+    block = np.empty(min(len(costs), _BLOCK))
+    args = block.view(np.uint64), slots, amounts.view(np.uint64)
+    for start in range(0, len(costs), _BLOCK):
+        part = slice(start, start + _BLOCK)
+        tiles[part] = own = given[part]
+        _copy(own, costs[part], block, 0, len(own))
+        if (count := _tile(*args, count, tiles[part])) < 0:
             return None
-    return replace(layout, tiles=tiles, legend=_listing(layout, amounts[first:count]))
+    legend = _listing(layout, amounts[first:count])
+    return replace(layout, tiles=tiles.reshape(layout.shape), legend=legend)
 
 
-def _as_terrain(layout: Layout, costs: np.ndarray) -> Layout:
-    tiles, floor = layout.tiles, layout.legend["kind"] == FLOOR
-    if np.count_nonzero(floor) > 1:
-        tiles = locked(np.where(layout.of_kind(FLOOR), FLOOR, tiles))
+def _as_terrain[L: Layout](layout: L, costs: np.ndarray) -> L:
     terrain = np.empty(layout.shape)
-    args = tiles.ravel(), costs, terrain.ravel()
-    bits = np.array(over_range(_copy, args, len(costs), len(costs), default_threads()), np.uint64)
-    ends = np.array([bits.min(), bits.max()]).view(np.float64)
-    return replace(layout, tiles=tiles, legend=_listing(layout, ends), terrain=terrain)
+    args = layout.tiles.ravel(), costs, terrain.ravel()
+    least, greatest = zip(
+        *over_range(_copy, args, len(costs), len(costs) // 4, default_threads()), strict=True
+    )
+    ends = np.array([min(least), max(greatest)], np.uint64).view(np.float64)
+    return replace(layout, legend=_listing(layout, ends), terrain=terrain)
 
 
 def _listing(layout: Layout, costs: np.ndarray) -> np.ndarray:

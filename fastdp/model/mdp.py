@@ -12,9 +12,8 @@ from numpy.typing import ArrayLike
 from fastdp import archive
 from fastdp.errors import ModelError
 from fastdp.files import PathLike
-from fastdp.kernels.build import mark_live
 from fastdp.kernels.tables import Tables
-from fastdp.kernels.threads import over_range
+from fastdp.kernels.threads import default_threads
 from fastdp.model import (
     arrays,
     endings,
@@ -39,7 +38,7 @@ from fastdp.model.csr import CSR, csr_rows, numbers, terminal_mask, vector
 from fastdp.model.matrices import is_sparse
 from fastdp.model.names import Names
 from fastdp.model.patterns import expanded, expanded_rows, with_patterns
-from fastdp.model.rows import ANY_OFFSET, Rows, checked_tables
+from fastdp.model.rows import ANY_OFFSET, Rows, checked_tables, live_states
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,11 +59,8 @@ class MDP:
     _live: np.ndarray = field(init=False)  # False for terminal states and free self-loops.
 
     def __post_init__(self) -> None:
-        count = self._tables.n_states
-        live = np.empty(count, bool)
-        over_range(mark_live, (self._tables.frozen(), live), count, count)
-        live.flags.writeable = self._actions.flags.writeable = False
-        object.__setattr__(self, "_live", live)
+        self._actions.flags.writeable = False
+        object.__setattr__(self, "_live", live_states(self._tables.frozen(), default_threads()))
 
     def __reduce__(self) -> tuple:
         return MDP, tuple(self._stored)

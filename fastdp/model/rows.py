@@ -9,7 +9,7 @@ from fastdp import memory
 from fastdp.errors import ModelError
 from fastdp.kernels import build
 from fastdp.kernels.tables import Tables, pointer_type
-from fastdp.kernels.threads import pieces
+from fastdp.kernels.threads import over_range, pieces
 from fastdp.model.names import NO_NAMES, Names
 
 MAX_STATES = 2**31 - 2
@@ -99,6 +99,17 @@ def checked_tables(
     for array, size in zip((*out[1:5], actions), sizes, strict=True):
         array.resize(size, refcheck=False)  # Unlike a slice, this gives the spare room back.
     return out.frozen(), actions
+
+
+def live_states(tables: Tables, threads: int = 1) -> np.ndarray:
+    """A read-only mask of the states that are not terminal, and do more than stay for 0."""
+    count, shared = tables.n_states, tables.patterns is not None
+    live, known = np.empty(count, bool), np.full(shared * (len(tables.state_ptr) - 1), -1, np.int8)
+    over_range(
+        build.mark_live, (tables, known, live), count, count // 4 if shared else 4 * count, threads
+    )
+    live.flags.writeable = False
+    return live
 
 
 def _read_only(array: np.ndarray | None) -> np.ndarray | None:

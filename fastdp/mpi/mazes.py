@@ -169,7 +169,7 @@ class _Bands:
         team, (rows, cols), own = self._team, self._shape, ~np.isin(self.held, self._ghosts)
         rules = layout.settled_rules(rows * cols)
         team.same(start=start, **vars(rules))
-        require_goal(team.largest((layout.kinds == GOAL).any()), layout.note)
+        require_goal(team.largest(layout.holds(GOAL)), layout.note)
         ghosts = ranges(self._ghosts * cols, np.full(len(self._ghosts), cols))[0]
         halo = Halo(Stripes(team, self._rows.edges * cols), ghosts)
 

@@ -51,7 +51,7 @@ def test_a_band_read_alone_compiles_as_within_the_whole(tmp_path):
     maze.save(path := tmp_path / "m.npz")
     assert npz.shape(path) == (21, 15)
     band = npz.read(path, slice(6, 13))
-    part = compiler.model_of(band, band.settled_rules(21 * 15), slice(1, -1))
+    part = compiler.model_of(band, band.settled_rules(21 * 15), np.arange(7) % 6 > 0)
     expected = {
         (state - 90, action): (reward, {to - 90: p for to, p in outcomes.items()})
         for (state, action), (reward, outcomes) in naive_model(maze).items()

@@ -1,6 +1,7 @@
 """Saved models come back exactly, and no file gets a bad model through."""
 
 import errno
+import json
 import os
 import signal
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fastdp import MDP, ModelError, archive
+from fastdp import MDP, ModelError, archive, solve
 from fastdp.model import storage
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -30,6 +31,11 @@ def shared():
     return MDP.from_patterns([0, 1, 1, 2], *queue, terminal=[2], actions=[5, 0, 5])
 
 
+def scaled():
+    queue = [0, 1, 3, 3], [0, 1, 3, 4], [1, -1, 1, 0], [1, 0.4, 0.6, 1], [1, 2, 3], [2]
+    return MDP.from_patterns([0, 1, 1, 2], *queue, scales=[0.1, 0, 7, 1], minimize=True)
+
+
 def plain():
     P = np.random.default_rng(0).dirichlet(np.ones(30), (3, 30))
     return MDP.from_arrays(P, np.arange(30), terminal=[4], terminal_rewards=False)
@@ -47,7 +53,7 @@ def assert_same(found, wanted):
 
 
 @pytest.mark.parametrize("mapped", [False, True])
-@pytest.mark.parametrize("build", [named, shared, plain, finished])
+@pytest.mark.parametrize("build", [named, shared, scaled, plain, finished])
 def test_round_trip(build, mapped, tmp_path, monkeypatch):
     if mapped:
         monkeypatch.setattr(archive, "MAPPED_FROM", 1)
@@ -67,6 +73,37 @@ def test_round_trip(build, mapped, tmp_path, monkeypatch):
 @pytest.mark.parametrize("build", [named, shared])
 def test_version_1_still_opens(build):
     assert_same(MDP.load(SAVED / f"{build.__name__}-model-v1.npz"), build())
+
+
+def test_version_2_still_opens():
+    assert_same(MDP.load(SAVED / "scaled-model-v2.npz"), scaled())
+
+
+@pytest.mark.parametrize(("build", "version"), [(named, 1), (shared, 1), (scaled, 2)])
+def test_a_file_has_the_earliest_version_that_holds_it(build, version, tmp_path):
+    for thing in build(), solve(build(), 0.5):
+        thing.save(path := tmp_path / "saved")
+        with np.load(path) as opened:
+            assert json.loads(opened["fastdp.json"])["version"] == version
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"scales": np.array([1, np.nan, 1, 1])},
+        {"scales": np.array([1, -1.0, 1, 1])},
+        {"scales": np.array([1, 1e308, 1, 1])},
+        {"scales": np.ones(3)},
+        {"scales": np.ones(4, np.float32)},
+        {"patterns": None},
+    ],
+)
+def test_damaged_scales_are_refused(changes, tmp_path):
+    note, vectors = storage.packed(scaled()._stored)
+    kept = {name: vector for name, vector in (vectors | changes).items() if vector is not None}
+    archive.write(path := tmp_path / "model", "model", note, kept)
+    with pytest.raises(ModelError, match=r"state 1: .*scale|do not fit together"):
+        MDP.load(path)
 
 
 def test_fingerprints_tell_models_apart():

@@ -14,7 +14,7 @@ import numpy as np
 import oracle
 import pytest
 from float_oracle import FloatOracle
-from maze_helpers import random_maze
+from maze_helpers import random_maze, rough_maze
 from mpi4py import MPI
 from programs import room_for
 from random_models import bulk, medium_model, seeds, small_model, to_mdp
@@ -144,6 +144,27 @@ def medium_models_meet_the_float_oracle():
                     truth = FloatOracle(model, gamma)
                     assert_within(whole[0], truth.optimal_values(), result.error_bound)
                     assert_within(whole[0], truth.policy_values(whole[1]), result.policy_bound)
+
+
+@check
+def scales_are_cut_with_their_states():
+    for seed in seeds(8):
+        rng = random.Random(f"{seed} {WORLD.size}")
+        model, gamma = bulk(rng, 20), [1, 0.95][seed % 2]
+        mdp = to_mdp(model, True, seed % 3 == 0, [rng.uniform(0.5, 9) for _ in model])
+        with case(seed, thin=True):
+            block = Block.from_mdp(mdp) if seed < 4 else Block.load(saved(mdp, "model.npz"))
+            if result := solved_unless_refused(block, gamma):
+                assert_agrees(result, mdp)
+
+
+@check
+def mazes_with_a_cost_in_every_cell_agree_with_one_process():
+    for seed in seeds(4):
+        maze = rough_maze(seed).replace(slip=0.2 * (seed % 2))
+        with case(seed, thin=True):
+            block = MazeBlock.load(saved(maze, "m.npz")) if seed < 2 else MazeBlock.from_maze(maze)
+            assert_agrees(mpi.solve(block, 1), maze.to_mdp())
 
 
 @check

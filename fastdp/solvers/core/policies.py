@@ -6,13 +6,13 @@ import numpy as np
 
 from fastdp.errors import ModelError
 from fastdp.kernels.bellman import EPSILON
-from fastdp.kernels.build import mark_live
 from fastdp.kernels.policies import find_choices
 from fastdp.model import MDP
 from fastdp.model.action_table import ActionTable
 from fastdp.model.means import mean_rewards
 from fastdp.model.patterns import expanded
 from fastdp.model.policies import Policy, read_policy
+from fastdp.model.rows import live_states
 from fastdp.solvers.core.process import Process
 from fastdp.solvers.structure.rows import assemble
 
@@ -52,9 +52,7 @@ def _choice(mdp: MDP, process: Process, given: np.ndarray, name: str) -> np.ndar
 def chain_of(mdp: MDP, process: Process, policy: Policy) -> Chain:
     """The Markov chain of a policy of either kind. Only the states that it leaves live act."""
     chain = followed(mdp, process, policy)
-    live = np.empty(process.n_states, bool)
-    chain.process.over_states(mark_live, live)
-    live.flags.writeable = False
+    live = live_states(chain.process.tables, process.threads)
     own = Process(chain.process.tables, live, process.gamma, process.threads, process.monitor)
     return chain._replace(process=own)
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from fastdp.kernels.build import mark_live
-from fastdp.kernels.threads import over_range
+from fastdp.model.rows import live_states
 from fastdp.solvers.core.process import Process
 from fastdp.solvers.core.stopping import Tolerance
 from fastdp.solvers.routes.optimise import Optimum, optimise
@@ -15,9 +14,7 @@ from fastdp.solvers.structure.rows import PlainRows
 
 def absorbing_states(process: Process) -> np.ndarray | None:
     """A mask of the live states that cannot be left, or None if there are none."""
-    leaves = np.empty(process.n_states, bool)
-    unpaid = process.tables.unpaid()
-    over_range(mark_live, (unpaid, leaves), len(leaves), 4 * len(leaves), process.threads)
+    leaves = live_states(process.tables.unpaid(), process.threads)
     return None if np.count_nonzero(leaves) == process.n_live else process.live & ~leaves
 
 
