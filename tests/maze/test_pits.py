@@ -76,10 +76,8 @@ def test_no_route_of_an_icy_maze_ends_in_a_pit(size):
         assert route is None or maze.kinds[tuple(route[-1])] != PIT
 
 
-@pytest.mark.parametrize("trial_cells", [0, 10_000])
-def test_walking_on_always_beats_falling(monkeypatch, trial_cells):
-    monkeypatch.setattr(pits, "_TRIAL_CELLS", trial_cells)
-    for seed in range(60):
+def test_walking_on_always_beats_falling():
+    for seed in range(120):
         maze = random_maze(seed, seed % 2)
         rules = replace(maze.rules, pit_reward=None, step_reward=-0.5)
         maze = replace(maze, rules=rules)
@@ -100,6 +98,28 @@ def test_the_surcharge_is_twice_the_walk_that_was_left():
 def test_where_the_fine_suffices_nothing_is_added():
     maze = gauntlet(4, slip=0.1)
     assert_same_model(listed(maze.to_mdp()), listed(maze.to_mdp(pit_reward=-24)))
+
+
+def test_a_large_field_needs_no_surcharge_though_some_cells_can_only_fall():
+    field = Maze.generate(121, 121, generator="field", pits=0.02)
+    free = field.free.copy()
+    free[1, :3], free[0, :2] = False, True
+    holes = [(0, 0), *(cell for cell in field.pits if free[cell])]
+    maze = Maze.from_array(free, field.goals, pits=holes, slip=0.2)
+    mdp = maze.to_mdp()
+    assert mdp._fingerprint == maze.to_mdp(pit_reward=-2 * 121**2)._fingerprint
+    assert mdp._tables.patterns.max() < 100
+
+
+def test_a_walk_on_the_borderline_is_judged_exactly():
+    maze = Maze.from_text(["P.G"], slip=0.2)  # Its fine is 6, so a walk may cost up to 5.
+    for cost, needed in (4.9, False), (5.1, True):
+        errors = iter([0.4 * (-1) ** needed, 0, 0, 0])  # The rough one lies on the wrong side.
+
+        def values_of(mdp, tol, cost=cost, errors=errors):
+            return np.array([0, -cost - next(errors), 0])
+
+        assert (pits.surcharges(maze, maze.rules, values_of=values_of) is not None) == needed
 
 
 def test_a_pit_is_no_way_round_a_worse_one():
