@@ -12,6 +12,8 @@ SAMPLED_STATES = 40  # Enough to tell a grid, or a random graph, from other shap
 SHARED_WORK = 100_000  # Entries. Searches through fewer are over before a thread has woken.
 MOST_SEARCHED = 64  # Entries a state. With more, searching costs as much as solving.
 MOST_SHARED_OFFSETS = 12  # The shared reverse graph has a pattern for each subset of them.
+LONG_ROW = 64  # Entries. Such rows repay a vector loop, and are read as fast wherever they lie.
+FEWEST_DENSE = 20_000  # Entries. Fewer take the time of a few Python calls in any form.
 
 # Searches.
 EVEN = 1.5  # Costs within this factor give much the same order as equal ones.
@@ -95,7 +97,8 @@ LONGEST_EPISODE = 1e10  # Expected moves. Beyond this float64 cannot rank a poli
 
 # Linear solves.
 DENSE_STATES = 150  # Up to here, dense elimination beats every iteration.
-LAPACK_STATES = 4000  # A full matrix of more takes seconds to factorise.
+LAPACK_STATES = 4000  # Beyond this, a matrix must be ever fuller to repay factorising it whole.
+REFINING = 0.05  # Factors in float32 that cut a residual by less are too coarse for the chain.
 FAST_MIXING = 0.75  # Sweeps that shrink the residual this much each beat a Krylov method.
 LUMPING = 0.93  # Lumping fill suits smooth errors, but can leave pivots near 0.
 FACTORING = 8  # Steps' worth of BiCGSTAB, to order and factorise a chain for it.

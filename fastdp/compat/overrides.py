@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from fastdp.solvers.textbook.dense import Outcome
+from fastdp.compat.shared import Outcome
 
 
 def overridden(solver: object, names: Iterable[str], home: str = "fastdp.compat.") -> bool:
@@ -18,6 +18,24 @@ def overridden(solver: object, names: Iterable[str], home: str = "fastdp.compat.
         if not is_stock or getattr(method, "__self__", solver) is not solver:
             return True
     return False
+
+
+def howard(
+    evaluate: Callable[[np.ndarray], np.ndarray],
+    greedy: Callable[[np.ndarray], np.ndarray],
+    policy: np.ndarray,
+    limit: int | None,
+) -> Outcome:
+    """Policy iteration, which ends when the policy holds or only ties are changing."""
+    before, iterations = np.full(len(policy), -np.inf), 0
+    while True:
+        values, iterations = evaluate(policy), iterations + 1
+        better = greedy(values)
+        if np.array_equal(better, policy) or not (values - before).sum() > 0:
+            return Outcome(values, policy, iterations, False)
+        if iterations == limit:
+            return Outcome(values, better, iterations, True)
+        policy, before = better, values
 
 
 def policy_iteration(

@@ -1,8 +1,9 @@
 """What the adapters share: caps, and the textbook runs that the tools all make."""
 
+import math
 import warnings
 from dataclasses import replace
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,12 +12,15 @@ from fastdp import (
     MDP,
     ConvergenceWarning,
     Result,
+    Status,
     bellman_backup,
     policy_iteration,
     solve,
     value_iteration,
 )
+from fastdp.compat.borrowed import Borrowed
 from fastdp.kernels.policies import name_choices
+from fastdp.model.dense import quickest_form
 from fastdp.solvers.core.arguments import process_of
 from fastdp.solvers.structure.exits import Exits
 from fastdp.solvers.textbook.controls import Controls
@@ -27,11 +31,23 @@ class Default(int):
     """A tool's default cap. It reads as the same number, but only a caller's own cap binds."""
 
 
+class Outcome(NamedTuple):
+    values: np.ndarray
+    policy: np.ndarray
+    iterations: int
+    capped: bool
+
+
 def cap(limit: float | None, less: int = 0) -> int | None:
     """The caller's own cap, if the tools' count of iterations can ever meet it."""
     if limit is None or isinstance(limit, Default) or not 1 <= limit < np.inf:
         return None
     return int(limit) - less
+
+
+def enough_sweeps(gamma: float) -> int:
+    """These shrink any error by e⁻¹⁰⁰, so what is left is rounding."""
+    return math.ceil(100 / (1 - gamma))
 
 
 def warn_capped(limit: int) -> None:
@@ -47,6 +63,7 @@ class _Unpinned(MDP):
         live[self.n_states :] = False
         live.flags.writeable = False
         object.__setattr__(self, "_live", live)
+        object.__setattr__(self, "_form", quickest_form(self._tables))
 
 
 def synchronous(
@@ -56,14 +73,21 @@ def synchronous(
     if gamma < 1 and start[~mdp._live[: mdp.n_states]].any():
         mdp = _Unpinned(mdp._tables, mdp._actions, mdp.n_states)
     controls["initial_values"] = start
-    return value_iteration(mdp, gamma, tol, in_place=False, **controls)
+    return _pinned(value_iteration(mdp, gamma, tol, in_place=False, **controls))
+
+
+def _pinned(result: Result) -> Result:
+    """Extrapolation lifts all states alike, even any that are worth exactly 0."""
+    if result.status == Status.SPAN and isinstance(result.mdp, Borrowed):
+        return replace(result, values=result.mdp.pinned(result.values))
+    return result
 
 
 def first_policy(mdp: MDP, gamma: float, start: np.ndarray) -> np.ndarray:
     """The policy that fastdp's own policy iteration would take first, from the values `start`."""
     process = process_of(mdp, gamma)
     choice = first_choice(Exits(process), mdp._inward(start))
-    process.over_states(name_choices, mdp._actions, choice, choice)
+    process.over_form(name_choices, mdp._actions, choice, choice, work=len(choice))
     return choice[: mdp.n_states]
 
 
@@ -98,6 +122,7 @@ def modified(
         initial_policy=first,
         **controls,
     )
+    result = _pinned(result)
     # The tools also count the backup that finds nothing left to do, which may be the very first.
     if result.iterations == controls.get("max_iterations") or (
         result.iterations == 1 and np.ptp(bellman_backup(mdp, start, gamma) - start) < span

@@ -10,8 +10,8 @@ from contextlib import suppress
 import numpy as np
 
 from fastdp import MDP, ConvergenceWarning, Result, UnboundedError, solve
+from fastdp.compat.shared import Outcome
 from fastdp.solvers.core.process import Change, Process
-from fastdp.solvers.textbook.dense import Outcome
 
 
 def sweep(

@@ -6,6 +6,8 @@
 
 import numpy as np
 
+from fastdp.kernels import dense
+from fastdp.kernels.dense import Form, either
 from fastdp.kernels.jit import inline, kernel
 from fastdp.kernels.lanes import successor
 from fastdp.kernels.tables import ONE, Tables, entries, reward_of, span, target
@@ -14,7 +16,7 @@ EPSILON = 2.0**-52
 
 
 @inline
-def expectation(tables: Tables, row: int, base: int, values: np.ndarray, origin: float) -> tuple:
+def _expectation(tables: Tables, row: int, base: int, values: np.ndarray, origin: float) -> tuple:
     """Over a row's next states t, the means of V(t) − origin and of its magnitude; and how many
     terms those have."""
     first, end = np.uint64(tables.row_ptr[row]), np.uint64(tables.row_ptr[row + ONE])
@@ -25,14 +27,32 @@ def expectation(tables: Tables, row: int, base: int, values: np.ndarray, origin:
     return mean, magnitude, np.int64(end - first)
 
 
+expectation = either(_expectation, dense.expectation)
+
+
 @inline
-def q_value(tables: Tables, gamma: float, row: int, base: int, values: np.ndarray) -> float:
+def q_value(tables: Form, gamma: float, row: int, base: int, values: np.ndarray) -> float:
     return reward_of(tables, row, base) + gamma * expectation(tables, row, base, values, 0.0)[0]
 
 
 @inline
+def _best_row(tables: Tables, gamma: float, state: int, values: np.ndarray) -> tuple:
+    """The greatest Q-value of a state, and the first row that has it."""
+    first, last, base = span(tables.state_ptr, tables.patterns, state)
+    best, chosen = -np.inf, first
+    for row in range(first, last):
+        value = q_value(tables, gamma, row, base, values)
+        chosen = row if value > best else chosen
+        best = value if value > best else best
+    return best, chosen
+
+
+best_row = either(_best_row, dense.best_row)
+
+
+@inline
 def advantage(
-    tables: Tables, gamma: float, row: int, base: int, values: np.ndarray, own: float
+    tables: Form, gamma: float, row: int, base: int, values: np.ndarray, own: float
 ) -> tuple:
     """Q(row) − own, and a bound on the rounding error in it.
 
@@ -45,7 +65,7 @@ def advantage(
 
 @inline
 def advantage_from(
-    tables: Tables, gamma: float, row: int, base: int, own: float, means: tuple
+    tables: Form, gamma: float, row: int, base: int, own: float, means: tuple
 ) -> tuple:
     """`advantage`, given the row's `expectation`."""
     mean, magnitude, terms = means
@@ -82,12 +102,13 @@ def extremes(numbers: np.ndarray) -> tuple[float, float]:
 
 @kernel
 def sweep(
-    tables: Tables,
+    tables: Form,
     gamma: float,
     live: np.ndarray,
     order: np.ndarray | None,
     source: np.ndarray,
     result: np.ndarray,
+    choice: np.ndarray | None,
     start: int,
     stop: int,
 ) -> tuple:
@@ -101,11 +122,9 @@ def sweep(
         state = place if order is None else np.uint64(order[place])
         change = 0.0
         if live[state]:
-            first, last, base = span(tables.state_ptr, tables.patterns, state)
-            best = -np.inf
-            for row in range(first, last):
-                value = q_value(tables, gamma, row, base, source)
-                best = value if value > best else best
+            best, row = best_row(tables, gamma, state, source)
+            if choice is not None:
+                choice[state] = row - span(tables.state_ptr, tables.patterns, state)[0]
             change = best - source[state]
             result[state] = best
             size = abs(best) if abs(best) > size else size
@@ -118,7 +137,7 @@ def sweep(
 
 @kernel
 def fill_q_values(
-    tables: Tables,
+    tables: Form,
     gamma: float,
     actions: np.ndarray,
     values: np.ndarray,

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastdp.kernels.bellman import EPSILON, advantage_from, expectation
+from fastdp.kernels.dense import Form
 from fastdp.kernels.jit import inline, kernel
 from fastdp.kernels.lanes import lowest_bit, not_below, pick, successor
-from fastdp.kernels.tables import AHEAD, ONE, Index, Tables, prefetch_row, span
+from fastdp.kernels.tables import AHEAD, ONE, Index, prefetch_row, span
 
 GROUP = np.uint64(8)  # The bounds that `not_below` compares at once.
 
@@ -26,7 +27,7 @@ class QBounds(NamedTuple):
 
 @inline
 def _read(
-    tables: Tables,
+    tables: Form,
     gamma: float,
     row: Index,
     base: Index,
@@ -60,7 +61,7 @@ def _challenged(best: tuple, row: Index, rival: float, doubt: float, blur: float
 
 @inline
 def _among_all(
-    tables: Tables, gamma: float, values: np.ndarray, state: Index, margin: float, holder: tuple
+    tables: Form, gamma: float, values: np.ndarray, state: Index, margin: float, holder: tuple
 ) -> tuple:
     row, last, base = span(tables.state_ptr, tables.patterns, state)
     own, (held, loyalty) = values[state], holder
@@ -83,7 +84,7 @@ def _open_rows(bounds: QBounds, row: Index, last: Index, limit: float) -> Index:
 
 @inline
 def _among_open(
-    tables: Tables,
+    tables: Form,
     gamma: float,
     values: np.ndarray,
     state: Index,
@@ -116,7 +117,7 @@ def _among_open(
 
 
 @inline
-def _fetch_open(tables: Tables, values: np.ndarray, state: Index, bounds: QBounds) -> None:
+def _fetch_open(tables: Form, values: np.ndarray, state: Index, bounds: QBounds) -> None:
     """Ask for the rows of `state` that are likely to be read, unless it has many."""
     first, last, _ = span(tables.state_ptr, tables.patterns, state)
     if last - first <= GROUP:
@@ -128,7 +129,7 @@ def _fetch_open(tables: Tables, values: np.ndarray, state: Index, bounds: QBound
 
 @kernel
 def improve(
-    tables: Tables,
+    tables: Form,
     gamma: float,
     live: np.ndarray,
     values: np.ndarray,

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from fastdp.kernels.bellman import q_value
+from fastdp.kernels.bellman import best_row
+from fastdp.kernels.dense import Form
 from fastdp.kernels.jit import kernel
-from fastdp.kernels.tables import Tables, span
+from fastdp.kernels.tables import span
 
 
 @kernel
 def induct(
-    tables: Tables,
+    tables: Form,
     gamma: float,
     actions: np.ndarray,
     values: np.ndarray,
@@ -26,15 +27,11 @@ def induct(
     for step in range(len(policy) - 1, -1, -1):
         later = values[step + 1]
         for state in range(np.uint64(start), np.uint64(stop)):
-            first, last, base = span(tables.state_ptr, tables.patterns, state)
-            best, best_row = -np.inf, first
-            for row in range(first, last):
-                value = q_value(tables, gamma, row, base, later)
-                best_row = row if value > best else best_row
-                best = value if value > best else best
+            first, last, _ = span(tables.state_ptr, tables.patterns, state)
+            best, row = best_row(tables, gamma, state, later)
             if first == last:
                 values[step, state], policy[step, state] = 0.0, -1
             else:
-                values[step, state], policy[step, state] = best, actions[best_row]
+                values[step, state], policy[step, state] = best, actions[row]
                 size = abs(best) if (abs(best) > size) & (best > -np.inf) else size
     return size

@@ -14,6 +14,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.extending import overload
 
 from fastdp import tuning
 
@@ -45,6 +46,19 @@ def rough(function: Callable[..., Any]) -> Callable[..., Any]:
     """As `called`, for sums that no proof rests on, which may be reordered into vectors."""
     freedoms = {"reassoc", "contract"}
     return numba.njit(no_cpython_wrapper=True, fastmath=freedoms, **_OPTIONS)(function)
+
+
+def by_type(kind: type, case: Any, otherwise: Any) -> Callable[..., Any]:
+    """An inline function that is `case` if its first argument is a named tuple of this `kind`."""
+
+    def function(first: object, *rest: object) -> Any:
+        return (case if isinstance(first, kind) else otherwise)(first, *rest)
+
+    @overload(function, jit_options={"forceinline": True, **_OPTIONS}, strict=False)
+    def _(first: Any, *rest: object) -> Any:
+        return (case if first.instance_class is kind else otherwise).py_func
+
+    return function
 
 
 def compiled_for(dispatcher: Any, *args: object) -> Callable[..., Any]:

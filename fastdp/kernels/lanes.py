@@ -237,3 +237,13 @@ def not_below(_: Any, array: Any, start: Any, limit: Any) -> tuple:
         return builder.zext(builder.bitcast(flags, ir.IntType(8)), ir.IntType(64))
 
     return types.uint64(array, types.uint64, types.float64), emit
+
+
+@_instruction(lambda total, term: total + term)
+def add_freely(_: Any, total: Any, term: Any) -> tuple:
+    """total + term, in a loop that may add its terms in any fixed order, and so in vectors."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fadd(*args, flags=["reassoc"])
+
+    return types.float64(types.float64, types.float64), emit

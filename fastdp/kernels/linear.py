@@ -58,17 +58,6 @@ def eliminate(
 
 
 @kernel
-def fill_dense(chain: Tables, gamma: float, live: np.ndarray, matrix: np.ndarray) -> None:
-    """Write I − γP into zeros. The diagonal sums the chances of leaving, so nothing cancels."""
-    for state in range(np.uint64(len(live))):
-        leaving = 1 - gamma if live[state] else 1.0
-        for entry in entries(chain.row_ptr, state):
-            matrix[state, chain.targets[entry]] -= gamma * chain.probs[entry]
-            leaving += gamma * chain.probs[entry] if chain.targets[entry] != state else 0.0
-        matrix[state, state] = leaving
-
-
-@kernel
 def factor(
     chain: Tables,
     gamma: float,

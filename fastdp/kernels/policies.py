@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastdp.kernels.dense import Form
 from fastdp.kernels.jit import kernel
 from fastdp.kernels.lanes import pick
 from fastdp.kernels.tables import AHEAD, ONE, Tables, entries, prefetch_row, reward_of, span, target
@@ -9,7 +10,7 @@ from fastdp.kernels.tables import AHEAD, ONE, Tables, entries, prefetch_row, rew
 
 @kernel
 def name_choices(
-    tables: Tables,
+    tables: Form,
     actions: np.ndarray,
     choice: np.ndarray,
     policy: np.ndarray,
@@ -25,7 +26,7 @@ def name_choices(
 
 @kernel
 def find_choices(
-    tables: Tables,
+    tables: Form,
     actions: np.ndarray,
     policy: np.ndarray,
     choice: np.ndarray,

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from fastdp import archive
 from fastdp.errors import ModelError
 from fastdp.files import PathLike
+from fastdp.kernels.dense import Form
 from fastdp.kernels.tables import Tables
 from fastdp.kernels.threads import default_threads
 from fastdp.model import (
@@ -35,6 +36,7 @@ from fastdp.model.annotations import (
     row_rewards,
 )
 from fastdp.model.csr import CSR, csr_rows, numbers, terminal_mask, vector
+from fastdp.model.dense import quickest_form
 from fastdp.model.matrices import is_sparse
 from fastdp.model.names import Names
 from fastdp.model.patterns import expanded, expanded_rows, with_patterns
@@ -57,10 +59,12 @@ class MDP:
     _names: Names = field(default_factory=Names)
     _annotations: Annotations = field(default_factory=Annotations)
     _live: np.ndarray = field(init=False)  # False for terminal states and free self-loops.
+    _form: Form = field(init=False)  # The tables as backups read them fastest.
 
     def __post_init__(self) -> None:
         self._actions.flags.writeable = False
         object.__setattr__(self, "_live", live_states(self._tables.frozen(), default_threads()))
+        object.__setattr__(self, "_form", quickest_form(self._tables))
 
     def __reduce__(self) -> tuple:
         return MDP, tuple(self._stored)
@@ -378,7 +382,7 @@ class MDP:
     @property
     def terminal(self) -> np.ndarray:
         """A mask of the states marked terminal."""
-        pointers, patterns = self._tables.state_ptr, self._tables.patterns
+        pointers, patterns = self._form.state_ptr, self._form.patterns
         empty = pointers[1:] == pointers[:-1]
         return (empty if patterns is None else empty[patterns])[: self.n_states]
 
@@ -476,7 +480,7 @@ class MDP:
     def _inward(self, values: ArrayLike | Mapping, name: str = "values") -> np.ndarray:
         """The caller's values as a new array that kernels can use, with terminal states at 0."""
         given = self._by_place(values, name)
-        inner = np.zeros(self._tables.n_states)
+        inner = np.zeros(len(self._live))
         own = np.multiply(given, self._sign, out=inner[: self.n_states])
         np.copyto(own, 0.0, where=self.terminal)
         if not own.max() < np.inf:

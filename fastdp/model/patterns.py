@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from fastdp import memory
 from fastdp.errors import ModelError
 from fastdp.kernels.bellman import extremes
+from fastdp.kernels.dense import Form
 from fastdp.kernels.tables import Tables, pointer_type
 from fastdp.model.csr import numbers, vector
 from fastdp.model.rows import MAX_STATES
@@ -72,7 +73,7 @@ def check_scales(tables: Tables, part: slice = slice(0, None)) -> None:
             )
 
 
-def reward_limits(tables: Tables, part: slice = slice(None)) -> tuple[float, float]:
+def reward_limits(tables: Form, part: slice = slice(None)) -> tuple[float, float]:
     """Two numbers between which all rewards lie. Those for a `part` lie within the whole's."""
     limits = extremes(tables.rewards[part]) if len(tables.rewards) else (0.0, 0.0)
     if tables.scales is None:

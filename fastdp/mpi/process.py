@@ -78,12 +78,16 @@ class BlockProcess(Process):
         return parts
 
     def sweep(
-        self, source: np.ndarray, result: np.ndarray, order: np.ndarray | None = None
+        self,
+        source: np.ndarray,
+        result: np.ndarray,
+        order: np.ndarray | None = None,
+        choice: np.ndarray | None = None,
     ) -> Change:
         """A synchronous sweep."""
         assert order is None and source is not result
         self.halo.refresh(source)
-        own = self.over_states(bellman.sweep, self.gamma, self.live, None, source, result)
+        own = self.over_states(bellman.sweep, self.gamma, self.live, None, source, result, choice)
         self.monitor.backups += self.n_live
         return Change.merge(self.team.share(Change.merge(own)))
 
@@ -92,7 +96,7 @@ class BlockProcess(Process):
         return Check.merge(self.team.share(own))
 
     def chain(self, choice: np.ndarray) -> BlockProcess:
-        return replace(self, tables=super().chain(choice).tables)
+        return replace(self, form=super().chain(choice).form)
 
 
 class BlockExits(Exits):

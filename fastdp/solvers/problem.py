@@ -104,7 +104,7 @@ class Problem:
             return self.policy.copy()
         for reduction in reversed(self.reductions):
             choice = reduction.lift_choice(choice, hasten)
-        self.given.over_states(name_choices, self.mdp._actions, choice, choice, work=len(choice))
+        self.given.over_form(name_choices, self.mdp._actions, choice, choice, work=len(choice))
         return self.mdp._names.placed(choice[: self.mdp.n_states])
 
     def _lift_radii(self, proof: Proof, values: np.ndarray) -> np.ndarray | Radius:

@@ -33,7 +33,7 @@ def ran(solver, **settings):
 
 
 def full_model(seed):
-    """Large and full enough for BLAS, yet slow to mix. Odd seeds have absorbing states."""
+    """Large and full enough to be borrowed, yet slow to mix. Odd seeds have absorbing states."""
     P, R = random_model(seed, 110)
     return np.where(R.any(axis=1)[:, None], 0.99 * P + 0.01 / 110, P), R
 
@@ -275,6 +275,24 @@ def test_full_arrays_are_checked_and_solved_alike():
             mdp.ValueIteration(broken, R, 0.9)
     P, R = full_model(3)
     assert_allclose(ran(mdp.PolicyIteration(P, R, 1)).V, optimum(P, R, 1 - 1e-10), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", [*DISCOUNTED, "FiniteHorizon"])
+def test_full_arrays_are_not_copied_and_edits_count(name):
+    P, R = full_model(1)
+    P *= 1 + 3e-6
+    solver = getattr(mdp, name)(P, R, 0.9, *[200] * (name == "FiniteHorizon"))
+    P[0, 1:-1] = P[0, 1:-1, ::-1].copy()
+    for own in ran(pickle.loads(pickle.dumps(solver))), ran(solver):
+        values, policy = (np.reshape(x, (len(R), -1))[:, 0] for x in (own.V, own.policy))
+        assert_solved(P / (1 + 3e-6), R, 0.9, values, policy, 0.01)
+        assert abs(values[[0, -1]]).max() < 1e-12
+    assert np.shares_memory(solver._borrowed._form.probs, P)
+    assert "_tables" not in vars(solver._borrowed)
+    assert P.flags.writeable
+    P[1, 7, :2] += [2, -2]
+    with pytest.raises(error.NonNegativeError, match="action 1, state 7"):
+        solver.run()
 
 
 def test_bad_settings():

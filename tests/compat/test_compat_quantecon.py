@@ -33,10 +33,12 @@ def build(tool, P, R, beta, form):
 
 
 def models():
-    """Some lack actions, and the last two are thin enough to be taken out of their dense arrays."""
-    for seed in range(14):
-        P, R = random_model(seed, 300 if seed > 11 else None)
-        if seed % 4 < 2:
+    """Some lack actions, and of the large ones two are thin and two are full."""
+    for seed in range(16):
+        P, R = random_model(seed, 300 if seed in (12, 13) else 101 if seed > 13 else None)
+        if seed > 13:
+            P[:, 1:-1] = P[:, 1:-1] / 2 + 0.5 / 101
+        if seed % 4 < 2 or seed == 15:
             R[1::3, 0] = -np.inf
         yield P, R
 

@@ -8,13 +8,13 @@ import numpy as np
 
 import fastdp
 from fastdp import Result, Step, q_values
+from fastdp.compat.borrowed import Borrowed
 from fastdp.compat.mdptoolbox import util
 from fastdp.compat.mdptoolbox.error import require
 from fastdp.compat.overrides import overridden
-from fastdp.compat.shared import threshold, useful_policy, warn_capped
+from fastdp.compat.shared import Outcome, threshold, useful_policy, warn_capped
 from fastdp.model.matrices import is_sparse
 from fastdp.solvers.textbook.controls import Controls
-from fastdp.solvers.textbook.dense import Dense, Outcome
 
 _READERS = (
     "_computeTransition",
@@ -32,8 +32,8 @@ class MDP:
     """
 
     _operators: tuple[str, ...] = ("_bellmanOperator",)  # What the original's `run` calls.
-    _dense: Dense | None = None
-    _read_from: util.Fingerprint | Dense | None = None  # Knows `P` as it was last read.
+    _borrowed: Borrowed | None = None
+    _read_from: util.Fingerprint | None = None  # Knows `P` as it was last copied.
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class MDP:
             self._read(matrices, util.by_action(reward, "R"), skip_check)
         self.S, self.A = np.shape(matrices[0])[0], len(matrices)
         self.P = self._computeTransition(transitions)
-        if own_readers or self._read_from is None or self._redefines_rewards():
+        if own_readers or not (self._read_from or self._borrowed) or self._redefines_rewards():
             self.R = self._computeReward(reward, transitions)
         self.verbose = False
         self.iter = 0
@@ -67,23 +67,29 @@ class MDP:
         self.policy: Any = None
 
     def _read(self, transitions: Any, reward: Any, may_leak: bool) -> None:
-        dense = Dense.of(transitions, reward)
-        if dense is None:
-            self._model = util.model(transitions, reward, may_leak)
-        self._dense, in_place = dense, dense and dense.P is transitions
-        self._read_from = dense if in_place else util.Fingerprint(transitions)
+        self._borrowed, self._read_from = util.borrowed(transitions, reward), None
+        vars(self).pop("_model", None)
         vars(self).pop("_read_rewards", None)
+        if self._borrowed is None:
+            self._model = util.model(transitions, reward, may_leak)
+        if self._borrowed and type(transitions) is np.ndarray and transitions.flags.c_contiguous:
+            self._lent = transitions
+        else:
+            self._read_from = util.Fingerprint(transitions)
 
     def _catch_up(self) -> None:
-        """Read `P` and `R` again if either has been assigned or edited."""
-        matrices = [self.P[action] for action in range(self.A)]
-        same = self._read_from is not None and self._read_from.matches(matrices)
+        """Read `P` and `R` again if either may have been assigned or edited."""
+        matrices: Any = [self.P[action] for action in range(self.A)]
+        if self._read_from is None:
+            same = False
+            if self._borrowed and util.are_views(matrices, self._lent):
+                matrices = self._lent
+        else:
+            same = self._read_from.matches(matrices)
         if same and ("R" in vars(self) or self._redefines_rewards()):
             same = np.array_equal(self._rewards(), self._read_rewards)
         if not same:
             self._read(matrices, self._rewards().T, may_leak=True)
-        if self._dense:  # A full array is copied into a model only where BLAS does not serve.
-            vars(self).pop("_model", None)
 
     def _redefines_rewards(self) -> bool:
         return type(self).R is not MDP.R
@@ -96,16 +102,16 @@ class MDP:
 
     @cached_property
     def _read_rewards(self) -> np.ndarray:
-        if self._dense:
-            return self._dense.rewards
+        if self._borrowed:
+            return self._borrowed._form.rewards.reshape(self._borrowed.n_states, -1).T
         rewards = np.full((max(len(self.P), self._model.n_actions), self._model.n_states), -np.inf)
         rewards[: self._model.n_actions] = q_values(self._model, np.zeros(rewards.shape[1]), 0.0).T
         return rewards
 
     @cached_property
     def _model(self) -> fastdp.MDP:
-        assert self._dense
-        return util.model(self._dense.P, self._dense.rewards.T)
+        assert self._borrowed
+        return fastdp.MDP(self._borrowed._tables, self._borrowed._actions, self._borrowed.n_states)
 
     @cached_property
     def R(self) -> tuple[np.ndarray, ...]:
@@ -158,6 +164,12 @@ class MDP:
         q = self._look_ahead(np.ravel(self.V if V is None else V))
         return q.argmax(axis=0), q.max(axis=0)
 
+    def _greedy(self, values: np.ndarray) -> np.ndarray:
+        """The policy of `_bellmanOperator`, during a solve. BLAS would leave threads spinning."""
+        if self._has_own_operators() or not self._borrowed:
+            return self._bellmanOperator(values)[0]
+        return fastdp.greedy_policy(self._borrowed, values, self.discount).astype(int)
+
     def _look_ahead(self, values: np.ndarray) -> np.ndarray:
         require(len(values) == self.S, f"V has {len(values)} entries, not {self.S}")
         q = np.empty((self.A, self.S))
@@ -195,15 +207,15 @@ class MDP:
         MDP._solve(self)
 
     def _horizon(self, steps: int, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if self._dense and np.isfinite(last).all():
-            return self._dense.horizon(steps, self.discount, last)
-        plan = fastdp.finite_horizon(self._model, steps, self.discount, terminal_values=last)
+        model = self._borrowed if self._borrowed and np.isfinite(last).all() else self._model
+        plan = fastdp.finite_horizon(model, steps, self.discount, terminal_values=last)
         return plan.values, plan.policy
 
     @property
-    def _blas(self) -> Dense | None:
-        """The full array, unless γ = 1, which takes more care than the textbook does."""
-        return self._dense if self.discount < 1 and np.isfinite(self.V).all() else None
+    def _endless_model(self) -> fastdp.MDP:
+        """At γ = 1 the graph is searched, which takes a copy."""
+        serves = self.discount < 1 and np.isfinite(self.V).all()
+        return self._borrowed if self._borrowed and serves else self._model
 
     def _watching(self) -> Controls:
         return {"callback": self._watch} if self.verbose else {}

@@ -11,8 +11,8 @@ import numpy as np
 
 from fastdp import Step
 from fastdp.compat import overrides
+from fastdp.compat.shared import Outcome, enough_sweeps
 from fastdp.compat.sweeps import warn_endless
-from fastdp.solvers.textbook.dense import Outcome, enough_sweeps
 
 MOST_UNDISCOUNTED = 100_000  # Sweeps. Nothing says when an unknown operator will settle.
 

@@ -14,11 +14,10 @@ from fastdp.compat.mdptoolbox import loops
 from fastdp.compat.mdptoolbox.base import MDP
 from fastdp.compat.mdptoolbox.error import require
 from fastdp.compat.overrides import overridden
-from fastdp.compat.shared import Default, cap
+from fastdp.compat.shared import Default, Outcome, cap, enough_sweeps
 from fastdp.model.matrices import is_sparse
 from fastdp.solvers.core.arguments import process_of
 from fastdp.solvers.core.process import Change
-from fastdp.solvers.textbook.dense import Outcome, enough_sweeps
 
 __all__ = [
     "MDP",
@@ -78,16 +77,14 @@ class ValueIteration(MDP):
         controls, start, limit = self._watching(), np.asarray(self.V), cap(self.max_iter)
         if limit and self.discount == 1:
             return self._sweep_undiscounted(limit)
-        if blas := self._blas:
-            watch = controls.get("callback")
-            return self._finish(blas.iterate(self.discount, start, self.thresh, 0, limit, watch))
+        model = self._endless_model
         controls["max_iterations"] = limit
         controls["span"] = self.thresh if self.discount < 1 else None
-        result = shared.synchronous(self._model, self.discount, self.epsilon, start, **controls)
+        result = shared.synchronous(model, self.discount, self.epsilon, start, **controls)
         self._finish(result)
-        if self.discount < 1 and result.policy_bound > self.epsilon and not self._model._live.all():
+        if self.discount < 1 and result.policy_bound > self.epsilon and not model._live.all():
             # A greedy policy loses at most γε, which leaves little for heading to an exit.
-            q = fastdp.q_values(self._model, self.V, self.discount)
+            q = fastdp.q_values(model, self.V, self.discount)
             loss = q.max(axis=1) - q[np.arange(self.S), self.policy]
             slack = self.epsilon * (1 - self.discount) ** 2
             self.policy = np.where(loss <= slack, self.policy, q.argmax(axis=1))
@@ -138,14 +135,15 @@ class ValueIterationGS(ValueIteration):
             return self._sweep_undiscounted(limit)
         controls["max_iterations"], controls["initial_values"] = limit, self.V
         controls["theta"] = self.thresh if self.discount < 1 else None
-        self._finish(fastdp.value_iteration(self._model, self.discount, self.epsilon, **controls))
+        model = self._endless_model
+        self._finish(fastdp.value_iteration(model, self.discount, self.epsilon, **controls))
 
     def _last_backup(self, before: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The original reads its policy off one more sweep, which it does not count."""
-        from scipy.sparse import tril
+        from scipy.sparse import coo_array, tril
 
         after = sweeps.sweep(process_of(self._model, 1.0), values, 1, bool, in_place=True)[1]
-        news = [tril(self.P[action], -1) @ (after - values) for action in range(self.A)]
+        news = [tril(coo_array(self.P[a]), -1) @ (after - values) for a in range(self.A)]
         return after, (self._look_ahead(values) + news).argmax(axis=0)
 
 
@@ -251,17 +249,12 @@ class PolicyIteration(MDP):
 
         if limit:
             controls["callback"] = follow
-        result: fastdp.Result | Outcome
-        if (blas := self._blas) and self.eval_type == "matrix":
-            see = controls.get("callback")
-            result = blas.policy_iteration(self.discount, policies[0], limit, see)
-        elif self.eval_type == "matrix":
-            controls["max_iterations"] = limit
-            result = shared.exact(self._model, self.discount, policies[0], **controls)
+        controls["max_iterations"], model = limit, self._endless_model
+        if self.eval_type == "matrix":
+            result = shared.exact(model, self.discount, policies[0], **controls)
         else:
-            controls["max_iterations"] = limit
             result = fastdp.policy_iteration(
-                self._model,
+                model,
                 self.discount,
                 tol=1e-4,
                 by_sweeps=True,
@@ -270,7 +263,7 @@ class PolicyIteration(MDP):
                 **controls,
             )
         self._finish(result)
-        if result.capped if isinstance(result, Outcome) else result.status == Status.MAX_ITERATIONS:
+        if result.status == Status.MAX_ITERATIONS:
             self.policy = policies[0]  # The one that `V` is the value of.
 
 
@@ -292,7 +285,7 @@ class PolicyIterationModified(PolicyIteration):
         if self.discount < 1:
             own = self._rewards() if "R" in vars(self) else None
             rewards = (
-                (self._dense or self._model._tables).rewards if own is None else own[own > -np.inf]
+                (self._borrowed or self._model)._form.rewards if own is None else own[own > -np.inf]
             )
             self.V += rewards.min() / (1 - self.discount)
 
@@ -305,10 +298,7 @@ class PolicyIterationModified(PolicyIteration):
     def _solve(self) -> None:
         controls, start = self._watching(), np.asarray(self.V)
         inner = cap(self.max_iter) or int(THOUSAND)
-        if blas := self._blas:
-            watch = controls.get("callback")
-            return self._finish(blas.iterate(self.discount, start, self.thresh, inner, None, watch))
-        given = self._model, self.discount, self.epsilon, start, inner, self.thresh
+        given = self._endless_model, self.discount, self.epsilon, start, inner, self.thresh
         self._finish(shared.modified(*given, **controls))
 
 
@@ -356,7 +346,7 @@ class RelativeValueIteration(MDP):
     def _sweep(self, limit: int) -> bool:
         """The iterates are those of a growing horizon, less a constant. Says if they settled."""
         totals, done = np.asarray(self.V), 0
-        longest = 1 if self._dense else max(1, _ENTRIES_A_BLOCK // len(self._model._tables.probs))
+        longest = max(1, _ENTRIES_A_BLOCK // len((self._borrowed or self._model)._form.probs))
         while True:
             steps = min(max(done, 8), longest, limit - done)
             values, policy = (rows[::-1] for rows in self._horizon(steps, totals))

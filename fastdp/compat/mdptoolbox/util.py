@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastdp import MDP, ModelError
+from fastdp.compat.borrowed import Borrowed, is_full, is_thin
 from fastdp.compat.forwarding import forward
 from fastdp.compat.mdptoolbox import error
 from fastdp.kernels.build import SUM_TOLERANCE
@@ -83,14 +84,44 @@ class Fingerprint:
 
     def __init__(self, matrices: Any) -> None:
         self._probe = np.sin(np.arange(1.0, np.shape(matrices[0])[-1] + 1))
-        self._products = [_matrix(matrix) @ self._probe for matrix in matrices]
+        self._products = list(map(self._product, matrices))
+
+    def _product(self, matrix: Any) -> np.ndarray:
+        if is_sparse(matrix):
+            return matrix.tocsr() @ self._probe
+        # Not by BLAS, whose threads would go on spinning through the solve.
+        return np.einsum("st,t", matrix, self._probe)
 
     def matches(self, matrices: list) -> bool:
         return len(matrices) == len(self._products) and all(
-            np.shape(matrix) == (len(product),) * 2
-            and (_matrix(matrix) @ self._probe == product).all()
+            np.shape(matrix) == (len(product),) * 2 and (self._product(matrix) == product).all()
             for matrix, product in zip(matrices, self._products, strict=True)
         )
+
+
+def are_views(matrices: list, array: np.ndarray) -> bool:
+    """Whether these are the matrices that `array` holds, rather than copies or others."""
+    own = [matrix.__array_interface__ for matrix in array]
+    return [getattr(matrix, "__array_interface__", None) for matrix in matrices] == own
+
+
+def borrowed(P: Any, R: Any) -> Borrowed | None:
+    """None unless the arrays are full and plainly valid. `model` takes the rest."""
+    if isinstance(P, list | tuple) and all(type(matrix) is np.ndarray for matrix in P):
+        if len({matrix.shape for matrix in P}) != 1 or P[0].ndim != 2 or is_thin(P[0]):
+            return None
+        P = np.array(P)
+    if not (is_full(P) and P.ndim == 3 and type(R) is np.ndarray and R.dtype.kind in "fiu"):
+        return None
+    n_actions, count, _ = P.shape
+    if P.shape[2] != count or R.shape not in ((count,), (count, n_actions), P.shape):
+        return None
+    states, actions = pairs = np.divmod(np.arange(count * n_actions), n_actions)
+    with np.errstate(all="ignore"):
+        if R.ndim == 3:
+            R = (np.vecdot(P, R) / np.einsum("ast->as", P)).T
+    rewards = np.broadcast_to(R.reshape(count, -1), (count, n_actions)).ravel()
+    return Borrowed.of(P, actions * count + states, pairs, rewards)
 
 
 def model(P: Any, R: Any, may_leak: bool = False) -> MDP:

@@ -46,7 +46,7 @@ def process_of(
     function("progress", progress)
     memory.require(_BYTES_A_STATE * mdp.n_states, f"solving {mdp.n_states:,} states")
     gamma, threads = real_number("gamma", gamma, 1), threads or default_threads()
-    return Process(mdp._tables, mdp._live, gamma, threads, Monitor(progress))
+    return Process(mdp._form, mdp._live, gamma, threads, Monitor(progress))
 
 
 def tolerance_of(tol: float, rtol: float) -> Tolerance:

@@ -41,7 +41,7 @@ def _choice(mdp: MDP, process: Process, given: np.ndarray, name: str) -> np.ndar
     actions = np.zeros(process.n_states, np.int64)
     actions[: mdp.n_states] = given
     choice = process.new_choice()
-    process.over_states(find_choices, mdp._actions, actions, choice)
+    process.over_form(find_choices, mdp._actions, actions, choice, work=len(mdp._actions))
     if (missing := choice < 0).any():
         state, action = int(missing.argmax()), actions[missing.argmax()]
         shown = mdp._names.action(action) if 0 <= action < mdp.n_actions else action
@@ -53,7 +53,7 @@ def chain_of(mdp: MDP, process: Process, policy: Policy) -> Chain:
     """The Markov chain of a policy of either kind. Only the states that it leaves live act."""
     chain = followed(mdp, process, policy)
     live = live_states(chain.process.tables, process.threads)
-    own = Process(chain.process.tables, live, process.gamma, process.threads, process.monitor)
+    own = Process(chain.process.form, live, process.gamma, process.threads, process.monitor)
     return chain._replace(process=own)
 
 

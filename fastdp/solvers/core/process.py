@@ -9,8 +9,10 @@ import numpy as np
 
 from fastdp import memory, tuning
 from fastdp.kernels import bellman, greedy, policies
+from fastdp.kernels.dense import SPEED, Dense, Form
 from fastdp.kernels.tables import Tables, pointer_type
 from fastdp.kernels.threads import over_range
+from fastdp.model.dense import as_tables, chain_within
 from fastdp.solvers.core.action_elimination import ActionElimination
 from fastdp.solvers.core.checkpoint import Checkpoint
 from fastdp.solvers.core.monitor import Monitor
@@ -98,7 +100,7 @@ NO_PUSH = Push()
 
 @dataclass(eq=False)
 class Process:
-    tables: Tables
+    form: Form
     live: np.ndarray  # Read-only. The other states are exits, and keep their values.
     gamma: float
     threads: int
@@ -108,26 +110,32 @@ class Process:
     is_shared_out: ClassVar[bool] = False  # Among MPI ranks.
 
     def __post_init__(self) -> None:
-        tables = self.tables
         self.n_states = len(self.live)
         self.n_live = int(np.count_nonzero(self.live))
         self.has_exits = self.n_live < self.n_states
-        self.work = self.n_states * len(tables.probs) // (len(tables.state_ptr) - 1)  # Entries.
+        self.work = self.n_states * int(self.form.row_ptr[-1]) // (len(self.form.state_ptr) - 1)
+        if isinstance(self.form, Tables):
+            self.tables = self.form
+
+    @cached_property
+    def tables(self) -> Tables:
+        """For the passes that cannot read the dense form, which this may have to copy."""
+        return as_tables(self.form)
 
     @cached_property
     def width(self) -> int:
         """The most entries in a row."""
-        pointers = self.tables.row_ptr
+        pointers = self.form.row_ptr
         return int((pointers[1:] - pointers[:-1]).max(initial=1))
 
     @property
     def deterministic(self) -> bool:
-        return len(self.tables.probs) <= len(self.tables.rewards) and self.width == 1
+        return int(self.form.row_ptr[-1]) <= len(self.form.rewards) and self.width == 1
 
     @cached_property
     def is_chain(self) -> bool:
         """Whether state s has row s alone, which is empty for an exit."""
-        tables = self.tables
+        tables = self.form
         return (
             tables.patterns is None
             and len(tables.rewards) == self.n_states
@@ -136,13 +144,18 @@ class Process:
         )
 
     @property
+    def is_borrowed(self) -> bool:
+        """Whether the entries are those of a caller's matrix."""
+        return isinstance(self.form, Dense) and not len(self.form.targets)
+
+    @property
     def can_expand(self) -> bool:
         """Whether routes that take as much memory as the plain form are affordable."""
-        return self.tables.patterns is None or self.work <= tuning.MOST_EXPANDED
+        return self.form.patterns is None or self.work <= tuning.MOST_EXPANDED
 
     @property
     def mean_actions(self) -> int:
-        return len(self.tables.rewards) // len(self.tables.state_ptr)
+        return len(self.form.rewards) // len(self.form.state_ptr)
 
     def largest(self, number: Any) -> Any:
         """The largest `number` that any MPI rank gives. Ranks share `refine` and `proper`, so a
@@ -157,14 +170,28 @@ class Process:
         work = self.work if work is None else work
         return over_range(kernel, (self.tables, *args), self.n_states, work, self.threads)
 
+    def over_form(self, kernel: Callable[..., Any], *args: Any, work: int | None = None) -> list:
+        """As `over_states`, for a kernel that reads either form."""
+        if isinstance(self.form, Tables):
+            return self.over_states(kernel, *args, work=work)
+        work = self.work // SPEED if work is None else work
+        return over_range(kernel, (self.form, *args), self.n_states, work, self.threads)
+
     def sweep(
-        self, source: np.ndarray, result: np.ndarray, order: np.ndarray | None = None
+        self,
+        source: np.ndarray,
+        result: np.ndarray,
+        order: np.ndarray | None = None,
+        choice: np.ndarray | None = None,
     ) -> Change:
-        """Back up every live state, in place if `source` is `result`."""
-        args = self.tables, self.gamma, self.live, order, source, result
+        """Back up every live state, in place if `source` is `result`. `choice` gets the rows."""
+        gamma, work = self.gamma, self.work
+        if isinstance(self.form, Dense):  # Zeros count for nothing at any discount.
+            gamma, work = gamma if source is result or source.any() else 0.0, work // SPEED
+        args = self.form, gamma, self.live, order, source, result, choice
         count = self.n_states if order is None else len(order)
         threads = 1 if source is result else self.threads
-        parts = over_range(bellman.sweep, args, count, self.work, threads)
+        parts = over_range(bellman.sweep, args, count, work, threads)
         self.monitor.backups += self.n_live
         return Change.merge(parts)
 
@@ -182,19 +209,22 @@ class Process:
         keep = -1.0 if loyalty is None else loyalty
         args = self.gamma, self.live, values, bounds, choice, keep, *self.push, residuals
         self.monitor.backups += self.n_live
-        return Check.merge(self.over_states(greedy.improve, *args))
+        return Check.merge(self.over_form(greedy.improve, *args))
 
     def action_elimination(self) -> ActionElimination | None:
         """Something to pass to a series of `improve` calls, if skipping rows would pay."""
-        rows = len(self.tables.rewards)
-        if self.tables.patterns is None and rows > self.n_states and self.work > 20 * self.n_states:
-            return ActionElimination(self.tables.rewards, self.gamma, self.n_states)
+        rows = len(self.form.rewards)
+        if self.form.patterns is None and rows > self.n_states and self.work > 20 * self.n_states:
+            return ActionElimination(self.form.rewards, self.gamma, self.n_states)
         return None
 
     def chain(self, choice: np.ndarray) -> Process:
         """The Markov chain of a policy: plain, with one row a state, empty for an exit."""
         if self.is_chain:
             return replace(self, checkpoint=None)
+        given = self.live, self.gamma, self.threads, self.monitor
+        if isinstance(self.form, Dense):
+            return Process(chain_within(self.form, self.live, choice), *given, push=self.push)
         plain = self.tables.patterns is None
         pointer = pointer_type(self.work if plain else self.n_states * self.width)
         row_ptr = np.zeros(self.n_states + 1, pointer)
@@ -212,13 +242,12 @@ class Process:
             np.zeros(self.n_states),
         )
         self.over_states(policies.copy_chosen, self.live, choice, chain, work=count)
-        given = self.live, self.gamma, self.threads, self.monitor
         return Process(chain.frozen(), *given, push=self.push)
 
     def paying(self, rewards: np.ndarray) -> Process:
         """The same process with other rewards, and no push."""
-        tables = self.tables._replace(rewards=rewards.view(), scales=None).frozen()
-        return replace(self, tables=tables, push=NO_PUSH)
+        form = self.form._replace(rewards=rewards.view(), scales=None).frozen()
+        return replace(self, form=form, push=NO_PUSH)
 
     def among(self, live: np.ndarray) -> Process:
         """The same process with only these states acting."""

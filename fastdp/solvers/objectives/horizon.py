@@ -70,7 +70,7 @@ def finite_horizon(
     for stop in range(horizon, 0, -stride):
         start = max(0, stop - stride)
         args = gamma, mdp._actions, values[start : stop + 1], policy[start:stop]
-        size = max(size, *process.over_states(induct, *args))
+        size = max(size, *process.over_form(induct, *args))
         process.monitor.report("backward induction: {:,} steps left", start)
     if size > np.finfo(float).max / 4:
         raise ModelError("the values overflow float64; scale the rewards down")

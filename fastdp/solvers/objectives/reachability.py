@@ -41,7 +41,7 @@ def reach_probability(
     given = process_of(mdp, 1.0, threads, progress, rewarded=False)
     tolerance, goals = tolerance_of(tuning.NEGLIGIBLE, rtol), _mask(mdp, "target", target)
     stopped = goals if avoid is None else goals | _mask(mdp, "avoid", avoid)
-    unpaid = replace(given, tables=mdp._toward(goals).unpaid()).among(given.live & ~stopped)
+    unpaid = replace(given, form=mdp._toward(goals).unpaid()).among(given.live & ~stopped)
     reductions, values = qualitative.for_chances(RowGraph(unpaid), goals, bool(minimize))
     question = Question(bool(minimize), 0.0, stopped[: mdp.n_states])
     return Problem(
@@ -64,7 +64,7 @@ def reach_reward(
     """
     given, goals = process_of(mdp, 1.0, threads, progress), _mask(mdp, "target", target)
     traps, rewards = ~(given.live | goals), paid_rewards(given.tables)
-    given = replace(given, tables=mdp._toward(goals)).among(given.live & ~goals)
+    given = replace(given, form=mdp._toward(goals)).among(given.live & ~goals)
     positive, negative = rewards.max(initial=0) > 0, rewards.min(initial=0) < 0
     positive, negative = (negative, positive) if mdp.minimize else (positive, negative)
     missing = -np.inf if negative and not positive else np.inf

@@ -13,7 +13,12 @@ from fastdp.solvers.structure.rows import PlainRows
 
 
 def absorbing_states(process: Process) -> np.ndarray | None:
-    """A mask of the live states that cannot be left, or None if there are none."""
+    """A mask of the live states that cannot be left, or None if there are none.
+
+    A borrowed matrix would have to be copied for them, and is too full for a policy to get lost in.
+    """
+    if process.is_borrowed:
+        return None
     leaves = live_states(process.tables.unpaid(), process.threads)
     return None if np.count_nonzero(leaves) == process.n_live else process.live & ~leaves
 

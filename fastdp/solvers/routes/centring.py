@@ -33,7 +33,7 @@ def optimise_centred(given: Exits, tolerance: Tolerance) -> Solution:
     values, choice, check = optimise(given, Tolerance(relative=tuning.ROUGH_LEVEL), evaluator)
     gain = (1 - process.gamma) * (check.top / 2 + check.bottom / 2)
     if process.tables.scales is not None:  # No scale survives taking a constant away.
-        process = replace(process, tables=expanded(process.tables)[0])
+        process = replace(process, form=expanded(process.tables)[0])
     level, rest = gain / (1 - process.gamma), process.paying(process.tables.rewards - gain)
     aim = Tolerance(tolerance.least(check.top, check.bottom) * tuning.SPENT)
     rest.checkpoint, exits, q_bounds = None, Exits(rest), rest.action_elimination()

@@ -7,6 +7,7 @@ from fastdp.kernels import linear
 from fastdp.kernels.threads import interruptibly
 from fastdp.solvers.core.process import Process
 from fastdp.solvers.routes.direct import Elimination, Inverse
+from fastdp.solvers.routes.lapack import LU, suits_lapack
 from fastdp.solvers.structure import graphs
 from fastdp.solvers.structure.exits import Exits
 from fastdp.solvers.structure.layers import by_moves
@@ -27,6 +28,7 @@ class Evaluator:
         self._chain: Process | None = None  # The last one,
         self._rough: tuple | None = None  # and its incomplete
         self._exact: Inverse | None = None  # or complete factors.
+        self._lu = LU()
 
     @property
     def is_exact(self) -> bool:
@@ -67,11 +69,12 @@ class Evaluator:
             if x is not None or trusted:  # The chain may be to blame, rather than the method.
                 return np.full(len(b), np.nan) if x is None else x
             self.mixes_fast = False
-        if chain.n_states <= tuning.LAPACK_STATES and 8 * chain.work > chain.n_states**2:
-            return _dense_solve(chain, b)
         last, self._chain = self._chain, chain
-        if last is None or last.tables.probs is not chain.tables.probs or last.gamma != chain.gamma:
+        if last is None or not _has_same_moves(last, chain):
             self._rough = self._exact = None
+            self._lu.is_current = False
+        if suits_lapack(chain):
+            return self._lu.solve(chain, b, reduction)
         if not self._price and (steps := _steps_foreseen(chain, reduction)) >= tuning.PLANNING:
             self._appraise(chain, steps)
         while self._iterates:
@@ -118,6 +121,11 @@ class Evaluator:
         return self._elimination
 
 
+def _has_same_moves(one: Process, other: Process) -> bool:
+    same = one.form.probs is other.form.probs and one.form.row_ptr is other.form.row_ptr
+    return same and one.gamma == other.gamma
+
+
 def _step(chain: Process) -> float:
     """Entries' worth of work in a step of BiCGSTAB."""
     return 2.0 * (chain.work + 2 * chain.n_live)
@@ -137,7 +145,7 @@ def swept(chain: Process, reduction: float) -> np.ndarray | None:
     In a chain that mixes fast, the changes soon take one shape and shrink at one rate, so the rest
     of them can be added up. With no exits that shape is level, and the rate is γ.
     """
-    x, spare = chain.tables.rewards.copy(), np.zeros(chain.n_states)
+    x, spare = chain.form.rewards.copy(), np.zeros(chain.n_states)
     allowed, last, step = 4.0, x.copy(), np.empty(chain.n_states)
     total = chain.total(last.sum())
     while True:
@@ -228,14 +236,3 @@ def _krylov(
         if check.residual <= max(0.2, check.floor):
             return x, total, total
     return None, total, np.inf
-
-
-def _dense_solve(chain: Process, b: np.ndarray) -> np.ndarray:
-    matrix = np.zeros((len(b), len(b)))
-    linear.fill_dense(chain.tables, chain.gamma, chain.live, matrix)
-    chain.monitor.backups += chain.n_live
-    try:
-        solution = interruptibly(np.linalg.solve, (matrix, b), len(b) ** 3 // 300)
-    except np.linalg.LinAlgError:  # Singular in float64.
-        return np.full(len(b), np.nan)
-    return np.where(chain.live, solution, 0.0)

@@ -118,7 +118,7 @@ class Component:
         entries, live = block.row_ptr[rows], np.arange(size + 1) < size
         arrays = block.row_ptr[: rows + 1], block.targets[:entries], block.weights[:entries]
         tables = Tables(block.state_ptr, *arrays, block.paid[:rows, 0].copy()).frozen()
-        least = replace(process, tables=tables, gamma=1.0, checkpoint=None).among(live)
+        least = replace(process, form=tables, gamma=1.0, checkpoint=None).among(live)
 
         def choices(choice: np.ndarray) -> np.ndarray:
             return block.choices[block.state_ptr[:size].astype(np.int64) + choice[:size]]

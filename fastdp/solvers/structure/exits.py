@@ -206,7 +206,7 @@ class Exits:
             return
         bottom, top = extremes(values)
         for part in slice(1000), slice(None):  # A few may show it.
-            lowest, highest = reward_limits(process.tables, part)
+            lowest, highest = reward_limits(process.form, part)
             if process.has_exits:
                 lowest, highest = min(lowest, 0.0), max(highest, 0.0)
             if process.gamma < 1:

@@ -31,7 +31,7 @@ class RowGraph:
 
     def __init__(self, process: Process) -> None:
         self.tables = expanded(process.tables)[0]
-        self.process = replace(process, tables=self.tables)
+        self.process = replace(process, form=self.tables)
 
     def among(self, live: np.ndarray) -> RowGraph:
         graph = copy(self)
@@ -166,4 +166,4 @@ class RowGraph:
         np.add.accumulate(state_ptr, out=state_ptr, dtype=pointer)
         parts = row_ptr[: rows + 1], out.targets[:edges], out.probs[:edges], out.rewards[:rows]
         gathered = Tables(state_ptr, *parts).frozen()
-        return replace(self.process, tables=gathered, live=live), origins[:rows]
+        return replace(self.process, form=gathered, live=live), origins[:rows]

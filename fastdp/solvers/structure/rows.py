@@ -24,7 +24,7 @@ def assemble(
     indices = state_ptr.astype(pointer), row_ptr.astype(pointer), targets.astype(np.uint32)
     live = live.view()
     live.flags.writeable = False
-    return replace(like, tables=Tables(*indices, probs, rewards).frozen(), live=live)
+    return replace(like, form=Tables(*indices, probs, rewards).frozen(), live=live)
 
 
 class PlainRows:
@@ -32,7 +32,7 @@ class PlainRows:
 
     def __init__(self, process: Process) -> None:
         self.tables = tables = expanded(process.tables)[0]
-        self.process = replace(process, tables=tables)
+        self.process = replace(process, form=tables)
         self.states = np.arange(process.n_states, dtype=np.uint32)
         self.owners = np.repeat(self.states, np.diff(tables.state_ptr).astype(np.int64))
         self.lengths = np.diff(tables.row_ptr).astype(np.int64)

@@ -12,6 +12,7 @@ from fastdp import tuning
 from fastdp.files import PathLike
 from fastdp.kernels.bellman import EPSILON
 from fastdp.model.csr import vector
+from fastdp.solvers.core.action_elimination import ActionElimination
 from fastdp.solvers.core.arguments import function, real_number, whole_number
 from fastdp.solvers.core.bounds import Proof, Radius, Solution
 from fastdp.solvers.core.monitor import Progress
@@ -121,6 +122,7 @@ class Run:
         self._order = self._sweep_order(controls.get("order"))
         self.values = self._initial_values(controls.get("initial_values"))
         self._spare: np.ndarray | None = None
+        self._ahead: Change | None = None  # Of the next sweep, if it already stands in `_spare`.
         self.choice = self.process.new_choice()
         count, checkpoint = np.zeros(1, np.int64), self.process.checkpoint
         if checkpoint:
@@ -136,6 +138,10 @@ class Run:
         self._proof: tuple[Proof, Check] | None = None
         self._worth_proving = np.inf
         self._change = Change()
+
+    @cached_property
+    def _q_bounds(self) -> ActionElimination | None:
+        return self.process.action_elimination()
 
     def _sweep_order(self, given: ArrayLike | None) -> np.ndarray | None:
         if given is None:
@@ -165,8 +171,22 @@ class Run:
             return process.sweep(self.values, self.values, self._order)
         source = self.values
         self.values = source.copy() if self._spare is None else self._spare
-        self._spare = source
-        return process.sweep(source, self.values)
+        self._spare, ahead, self._ahead = source, self._ahead, None
+        if ahead is None:
+            return process.sweep(source, self.values)
+        process.monitor.backups += process.n_live
+        return ahead
+
+    def improve(self, loyalty: float | None) -> Check:
+        return self.process.improve(self.values, self.choice, loyalty, q_bounds=self._q_bounds)
+
+    def _follow_policy(self) -> bool:
+        """Make `choice` greedy, and say whether it changed."""
+        if self._spare is None or not self.process.is_borrowed:
+            return self.improve(None).changed > 0
+        before = self.choice.copy()  # The adapters take any best row, so the next sweep can tell.
+        self._ahead = self.process.sweep(self.values, self._spare, choice=self.choice)
+        return bool((self.choice != before).any())
 
     def stops(self, change: Change, changed: bool | None = None, done: bool = False) -> bool:
         """Close an iteration, and say whether it is the last.
@@ -182,7 +202,7 @@ class Run:
             self._loyalty = np.inf
         elif self._tracks:
             with monitor.uncounted():
-                changed = self.process.improve(self.values, self.choice).changed > 0
+                changed = self._follow_policy()
             changed |= self.iterations == 1
         if changed:
             self._settled, self._stop = self.iterations, None
@@ -247,7 +267,7 @@ class Run:
         """Bound the values by their residual, or else by their distance from the optimum."""
         problem, exits, tolerance = self.problem, self.problem.exits, self.problem.tolerance
         with problem.monitor.uncounted():
-            check = self.process.improve(self.values, self.choice, self._loyalty)
+            check = self.improve(self._loyalty)
         proof = tolerance.judge_residual(exits, check)
         if exits.residual_proves:
             fair = self.has_rule or not at_end or not self.process.can_expand
@@ -289,8 +309,10 @@ class Run:
             checkpoint.save("iterations", values=self.values, count=np.array([self.iterations]))
         status = status or (self._stop[0] if self._stop else None)
         if status == Status.SPAN and process.gamma < 1 and not process.has_exits:
-            with problem.monitor.uncounted():  # The optimum lies between the extreme changes' sums.
-                change = self.sweep(process, in_place=False)
+            change = self._change  # The optimum lies between the extreme changes' sums.
+            if not (process.is_borrowed and self._loyalty is None and self._spare is not None):
+                with problem.monitor.uncounted():
+                    change = self.sweep(process, in_place=False)
             self.values += process.gamma / (1 - process.gamma) * (change.low + change.high) / 2
             self._proof = None
         held = self._proof and self._proof[0].within

@@ -71,7 +71,7 @@ def policy_iteration(
         else:
             _sweep(run, chain, in_place, eval_sweeps, threshold)
             slack = 0.0
-        check = process.improve(run.values, run.choice, slack)
+        check = run.improve(slack)
         change = (
             Change(check.low, check.high, check.size, check.excess) if process.n_live else Change()
         )
@@ -93,7 +93,7 @@ def first_choice(exits: Exits, values: np.ndarray) -> np.ndarray:
     process = exits.process
     choice = exits.proper_choice() if process.has_exits else process.new_choice()
     if values.any() or not (process.has_exits and exits.step_cost > 0):
-        process.improve(values, choice, 0.0)
+        process.improve(values, choice, 0.0, q_bounds=process.action_elimination())
     return choice
 
 

@@ -31,7 +31,7 @@ def greedy_step(mdp: MDP, values: ArrayLike, gamma: float) -> tuple[np.ndarray, 
     process = process_of(mdp, gamma)
     both, policy = np.empty((2, process.n_states)), np.empty((1, process.n_states), np.int32)
     both[1] = next_values(mdp, values, gamma)
-    process.over_states(induct, process.gamma, mdp._actions, both, policy)
+    process.over_form(induct, process.gamma, mdp._actions, both, policy)
     return mdp._outward(both[0]).copy(), mdp._names.placed(policy[0, : mdp.n_states])
 
 

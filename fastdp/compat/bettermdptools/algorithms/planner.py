@@ -13,11 +13,10 @@ from fastdp import MDP, ModelError, Result
 from fastdp.compat import shared, sweeps
 from fastdp.compat.forwarding import forward
 from fastdp.compat.overrides import overridden
-from fastdp.compat.shared import Default, cap
+from fastdp.compat.shared import Default, Outcome, cap
 from fastdp.solvers.core.arguments import process_of
 from fastdp.solvers.core.policies import choice_of
 from fastdp.solvers.textbook.controls import Controls
-from fastdp.solvers.textbook.dense import Outcome
 
 __all__ = ["Planner"]
 

@@ -88,7 +88,7 @@ class _Recording(MDP):
         if before is not None:
             self._values, self._followed = before, step.policy
         elif self._followed is None:
-            self._followed = self._bellmanOperator(self._values)[0]
+            self._followed = self._greedy(self._values)
         self._keep(step.values, self._followed, step.iteration)
         error, seen = self._error(step), self.p_cumulative
         policy = step.policy if isinstance(self, plain.PolicyIteration) else self._followed

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 import fastdp
 from fastdp import MDP, ModelError
 from fastdp.compat import overrides, shared
+from fastdp.compat.borrowed import Borrowed, is_full, is_thin
 from fastdp.compat.forwarding import forward, original
 from fastdp.compat.shared import Default, cap
 from fastdp.model.matrices import is_sparse
-from fastdp.solvers.textbook import dense
 
 __all__ = ["DPSolveResult", "DiscreteDP", "backward_induction"]
 
@@ -32,7 +32,7 @@ _OPERATORS = (  # What QuantEcon's loops call.
 
 
 class DiscreteDP(_original.DiscreteDP):
-    """QuantEcon's class, solved by fastdp where Q is sparse and by BLAS where it is dense.
+    """QuantEcon's class, solved by fastdp unless BLAS is as quick.
 
     Each solve reads `R`, `Q` and `beta` afresh, so edits to them take effect. If any operator
     is overridden or patched, the solve goes through the operators.
@@ -69,9 +69,10 @@ class DiscreteDP(_original.DiscreteDP):
     def policy_iteration(self, v_init: ArrayLike | None = None, max_iter: int | None = None) -> Any:
         max_iter, start = _limit(self, max_iter), _start(self, v_init)
         # Factorising a dense chain costs about a pass over it for every ten states.
-        if (mdp := _model(self, self.num_states**2 / np.size(self.R) / 2, v_init)) is None:
+        passes = self.num_states**2 / np.size(self.R) / 2
+        if (mdp := _model(self, passes, v_init, borrows=True)) is None:
             first = self.compute_greedy(start)
-            loop = overrides.policy_iteration if _has_own_operators(self) else dense.howard
+            loop = overrides.policy_iteration if _has_own_operators(self) else overrides.howard
             outcome = loop(self.evaluate_policy, partial(_greedy, self), first, cap(max_iter))
             if outcome.capped:
                 shared.warn_capped(outcome.iterations)
@@ -95,7 +96,7 @@ class DiscreteDP(_original.DiscreteDP):
                 self, super().modified_policy_iteration, max_iter, v_init, epsilon, k=k
             )
         start = _start(
-            self, mdp._tables.rewards.min() / (1 - self.beta) if v_init is None else v_init
+            self, mdp._form.rewards.min() / (1 - self.beta) if v_init is None else v_init
         )
         result = shared.modified(
             mdp, self.beta, epsilon, start, max(k, 0), max_iterations=cap(max_iter)
@@ -132,14 +133,18 @@ def _start(ddp: Any, v_init: ArrayLike | None) -> np.ndarray:
     return np.full(ddp.num_states, v_init, float)
 
 
-def _model(ddp: Any, passes: float, start: ArrayLike | None = None) -> MDP | None:
+def _model(
+    ddp: Any, passes: float, start: ArrayLike | None = None, borrows: bool = False
+) -> MDP | None:
     """fastdp's model, or None if QuantEcon's own operators should make so many `passes`."""
     if _has_own_operators(ddp) or np.ndim(ddp.beta) or not 0 <= ddp.beta <= 1:
         return None
     if start is not None and not np.isfinite(start).all():
         return None
+    if borrows and is_full(ddp.Q):
+        return _borrowed(ddp)
     is_array = isinstance(ddp.Q, np.ndarray)
-    if not (is_sparse(ddp.Q) or (is_array and passes >= _COPY_PASSES and dense.is_thin(ddp.Q))):
+    if not (is_sparse(ddp.Q) or (is_array and passes >= _COPY_PASSES and is_thin(ddp.Q))):
         return None
     try:
         if ddp._sa_pair:
@@ -151,9 +156,21 @@ def _model(ddp: Any, passes: float, start: ArrayLike | None = None) -> MDP | Non
     return mdp if len(mdp._actions) == ddp.R.size - np.isneginf(ddp.R).sum() else None
 
 
+def _borrowed(ddp: Any) -> Borrowed | None:
+    rewards = np.ravel(ddp.R)
+    if len(rewards) * ddp.num_states != ddp.Q.size or ddp.Q.shape[-1] != ddp.num_states:
+        return None
+    lines = np.flatnonzero(rewards != -np.inf)
+    if ddp._sa_pair:
+        pairs = ddp.s_indices[lines], ddp.a_indices[lines]
+    else:
+        pairs = np.divmod(lines, ddp.R.shape[1])
+    return Borrowed.of(ddp.Q, lines, pairs, rewards[lines])
+
+
 def _by_operators(ddp: Any, method: Any, max_iter: int, *args: Any, **kwargs: Any) -> Any:
     """Run one of QuantEcon's loops. With no cap, stop once the error has shrunk by e⁻¹⁰⁰."""
-    limit = cap(max_iter) or dense.enough_sweeps(ddp.beta)
+    limit = cap(max_iter) or shared.enough_sweeps(ddp.beta)
     result = method(*args, max_iter=limit, **kwargs)
     if result.num_iter == limit:
         shared.warn_capped(limit)
