@@ -113,8 +113,10 @@ def _twins(grid: sharing.Grid, cells: np.ndarray) -> np.ndarray:
 
 
 def _order(grid: sharing.Grid, examples: np.ndarray) -> np.ndarray:
-    """Sort patterns by cost, moves and arrivals, so that however a maze is read, its model is the
-    same. Checkpoints rely on that."""
+    """Sort patterns by cost, moves and arrivals.
+
+    A maze then has the same model however it was read, which checkpoints rely on.
+    """
     tiles, arrivals = grid.tiles[examples], []
     if len(grid.paying):
         paying = grid.paying[examples]
@@ -130,15 +132,8 @@ def _rows(grid: sharing.Grid, examples: np.ndarray, rules: Rules, lengths: list[
     memory.require(130 * count, f"a maze of {len(examples):,} unlike cells")
     steps, probs = np.empty(width * count, np.int32), np.empty(width * count)
     rewards = np.empty(count)
-    args: tuple = (
-        grid,
-        examples,
-        OUTCOMES[rules.moves],
-        chances,
-        rules.step_reward,
-        np.array(lengths),
-    )
-    args += steps, probs, rewards
+    given = grid, examples, OUTCOMES[rules.moves], chances, rules.step_reward, np.array(lengths)
+    args = *given, steps, probs, rewards
     over_range(sharing.fill_rows, args, len(examples), width * count, default_threads())
     state_ptr = np.arange(-rules.moves, count + 1, rules.moves)
     row_ptr, terminal = np.arange(0, width * count + 1, width), np.zeros(len(examples) + 1, bool)

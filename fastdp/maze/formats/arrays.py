@@ -79,7 +79,7 @@ def from_matlab(path: Path) -> np.ndarray:
                 )
             ((name, shape),) = grids.items()
             memory.require(16 * math.prod(shape), f"the matrix {name}")
-            matrix = io.loadmat(file, variable_names=[name])[name]
+            matrix = io.loadmat(file, variable_names=[name], spmatrix=False)[name]
         except ModelError:
             raise
         except NotImplementedError:
