@@ -133,7 +133,7 @@ def search_delayed(
             while edge < last:
                 source = target(predecessors.targets, edge, base)
                 delay = delays[source]
-                due, fresh = (time + delay) & LONGEST_DELAY, delay > 0
+                due, fresh = (time + np.int64(delay)) & LONGEST_DELAY, delay > 0
                 links[source] = pick(fresh, heads[due], links[source])
                 heads[due], delays[source] = pick(fresh, source, heads[due]), 0
                 edge, waiting = edge + ONE, waiting + np.uint64(fresh)
