@@ -21,11 +21,12 @@ from fastdp.solvers.solve import solve
 
 _LEAST_COST = 0.01  # Of the dearest terrain. Moves that all cost something are quickest to solve.
 _NEARLY = 0.01  # A walk within this share of the fine counts as tempted, so a rough solve can tell.
-_EXACT = 1e-6
+# Tolerances, absolute and relative. An absolute one of that share would spoil the safe cells.
+_ROUGH, _EXACT = (0.25, 0.4 * _NEARLY), (1e-6, 0.0)
 
 
-def _values(mdp: MDP, tol: float) -> np.ndarray:
-    return solve(mdp, 1, tol).values
+def _values(mdp: MDP, tol: float, rtol: float) -> np.ndarray:
+    return solve(mdp, 1, tol, rtol=rtol).values
 
 
 def surcharges(
@@ -33,13 +34,13 @@ def surcharges(
     rules: Rules,
     cells: int | None = None,
     band: np.ndarray | None = None,
-    values_of: Callable[[MDP, float], np.ndarray] = _values,
+    values_of: Callable[[MDP, float, float], np.ndarray] = _values,
     anywhere: Callable[[np.bool_], object] = bool,
 ) -> np.ndarray | None:
     """For each state, what a fall from it costs beyond the fine; or None if no fall needs more.
 
     For a `band` of a maze of this many `cells`, `values_of` solves the whole maze at γ = 1 to a
-    tolerance, and `anywhere` says whether something is true of any band.
+    `tol` and `rtol`, and `anywhere` says whether something is true of any band.
     """
     fine_suffices = rules.slip == 0 and (rules.moves == 4 or rules.diagonal_cost <= 2)
     if rules.pit_reward is not None or rules.step_reward >= 0 or fine_suffices:
@@ -50,21 +51,21 @@ def surcharges(
     diagonal = max(rules.diagonal_cost, _LEAST_COST)
     walking = Rules(rules.slip, rules.moves, diagonal_cost=diagonal, pit_reward=-fine)
 
-    def costs(rules: Rules, tol: float, harmless_pits: bool = False) -> np.ndarray:
-        return -values_of(model_of(plain, rules, band, harmless_pits=harmless_pits), tol)
+    def costs(rules: Rules, tols: tuple[float, float], harmless_pits: bool = False) -> np.ndarray:
+        return -values_of(model_of(plain, rules, band, harmless_pits=harmless_pits), *tols)
 
     @cache
     def hopeful() -> np.ndarray:
         """The cells with a way to a goal. For the others, a pit cuts nothing short."""
-        return np.isfinite(costs(replace(walking, slip=0), fine, harmless_pits=True))
+        return np.isfinite(costs(replace(walking, slip=0), _ROUGH, harmless_pits=True))
 
     # A rough solve shows whether any walk costs nearly the fine, unless one is on the borderline.
-    margin = max(1.0, _NEARLY * fine)
-    for tol in margin / 2, _EXACT:
-        excess = costs(walking, tol) - (fine - margin)
-        if not (anywhere(excess.max() >= -tol) and anywhere((excess[hopeful()] >= -tol).any())):
+    nearly = fine - max(1.0, _NEARLY * fine)
+    for tol, rtol in _ROUGH, _EXACT:
+        excess, doubt = costs(walking, (tol, rtol)) - nearly, tol + rtol * fine
+        if not (anywhere(excess.max() >= -doubt) and anywhere((excess[hopeful()] >= -doubt).any())):
             return None
-        if anywhere((excess[hopeful()] >= tol).any()):
+        if anywhere((excess[hopeful()] >= doubt).any()):
             break
     left = np.where(hopeful(), costs(walking, _EXACT, harmless_pits=True), 0)
     return left * (-2 * rules.step_reward * layout.dearest)

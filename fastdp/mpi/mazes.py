@@ -173,7 +173,7 @@ class _Bands:
         ghosts = ranges(self._ghosts * cols, np.full(len(self._ghosts), cols))[0]
         halo = Halo(Stripes(team, self._rows.edges * cols), ghosts)
 
-        def values_of(mdp: MDP, tol: float) -> np.ndarray:
+        def values_of(mdp: MDP, tol: float, _rtol: float) -> np.ndarray:
             from fastdp.mpi.solver import solve  # Its results import this module.
 
             return solve(Block(mdp, halo, rows * cols, rules.moves), 1, tol)._values
