@@ -167,6 +167,22 @@ def lowest_bit(_: Any, bits: Any) -> tuple:
     return types.uint64(types.uint64), emit
 
 
+@_instruction(lambda bits: np.uint64(np.bitwise_count(bits)))
+def count_bits(_: Any, bits: Any) -> tuple:
+    return types.uint64(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@_instruction(lambda left, right: np.uint64((left > right) @ 2 ** np.arange(LANES)))
+def exceeding(_: Any, left: Any, right: Any) -> tuple:
+    """A bit for each lane in which `left` is greater."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        flags = builder.fcmp_ordered(">", *args)
+        return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.uint64(_lanes, _lanes), emit
+
+
 @_instruction(lambda array, index: None)
 def prefetch(_: Any, array: Any, index: Any) -> tuple:
     """Start to bring `array[index]` into the cache. An index out of range is harmless."""

@@ -8,10 +8,10 @@ from fastdp.kernels.buckets import CHUNK, RING, Buckets, gap, pop_chunk, push
 from fastdp.kernels.graph import edge_span, fetch
 from fastdp.kernels.heap import Heap, add, remove_top
 from fastdp.kernels.jit import inline, kernel
-from fastdp.kernels.lanes import prefetch
+from fastdp.kernels.lanes import prefetch, successor
+from fastdp.kernels.sieve import LOWEST, Sieve, covers, note, noted, sift
 from fastdp.kernels.tables import ONE, Index, scaled
 
-LOWEST = -float(np.finfo(np.float64).max)
 FULL = -1
 
 
@@ -31,13 +31,15 @@ class Inflow(NamedTuple):
 
 
 class Queue(NamedTuple):
-    """Scratch space. `batch` holds a chunk, and the rest may be of any size."""
+    """Scratch space. `batch` holds a chunk, `notes` its edges, and the rest may be of any size."""
 
     ring: Buckets
     heap: Heap
     batch: np.ndarray
-    raised: np.ndarray  # The states whose values the last batch raised.
-    left: np.ndarray  # Those that are left for another call.
+    notes: np.ndarray  # Of the edges into it that a sieve has let through.
+    bidders: np.ndarray  # The states that it raises,
+    bids: np.ndarray  # and to what.
+    left: np.ndarray  # The states that are left for another call.
 
 
 @kernel
@@ -73,6 +75,12 @@ def _reward(inflow: Inflow, patterns: np.ndarray | None, edge: Index, source: In
 
 
 @inline
+def _bid(inflow: Inflow, edge: Index, source: Index, value: float) -> float:
+    bid = value + _reward(inflow, inflow.patterns, edge, source)
+    return LOWEST if bid < LOWEST else bid  # Overflow must not strand a state.
+
+
+@inline
 def _fetch_inflow(
     inflow: Inflow, patterns: np.ndarray | None, values: np.ndarray, state: Index
 ) -> None:
@@ -92,6 +100,7 @@ def _fetch_inflow(
 @kernel
 def best_first(
     inflow: Inflow,
+    sieve: Sieve | None,
     gamma: float,
     step_cost: float,
     width: float,
@@ -103,7 +112,7 @@ def best_first(
     start: int,
     stop: int,
 ) -> tuple:
-    """Dijkstra's search from `queue.raised[:count]`, over edges that cost `step_cost` or more.
+    """Dijkstra's search from `queue.bidders[:count]`, over edges that cost `step_cost` or more.
 
     Bids wait in buckets `width` wide, which are taken in turn, each in any order. A bid that lands
     in the current bucket, or beyond the ring, waits in a heap. So whatever the costs, a state is
@@ -113,27 +122,28 @@ def best_first(
     below `floor`, is listed in `queue.left`. `closed` is empty, or with a discount all False.
     Returns the numbers of states expanded, and of those left; or else `FULL`.
     """
-    ring, heap, batch, raised, left = queue
+    ring, heap, batch, notes, bidders, bids, left = queue
     low, states, rate = np.uint64(start), np.uint64(stop - start), 1 / width
     size = filled = bucket = kept = done = np.uint64(0)
     waiting, ceiling = np.uint64(count), LOWEST
     for place in range(waiting):
-        ceiling = max(ceiling, values[raised[place]] + 1.5 * width)
+        bids[place] = values[bidders[place]]
+        ceiling = max(ceiling, bids[place] + 1.5 * width)
     while True:
         if max(size + waiting, kept + waiting + CHUNK) >= len(left):
             return FULL, FULL
+        furthest = min(float(RING), (ceiling - floor) * rate)
         for place in range(waiting):
-            state = raised[place]
-            bid = values[state]
+            state, bid = bidders[place], bids[place]
             ahead = (ceiling - bid) * rate
             _fetch_inflow(inflow, inflow.patterns, values, state)
-            if bid < floor:
-                left[kept], kept = state, kept + ONE
-            elif (ahead >= 1) & (ahead < RING):
+            if (ahead >= 1) & (ahead < furthest):
                 later = (bucket + np.uint64(np.int64(ahead))) % RING
                 filled |= ONE << later
                 if not push(ring, later, bid, state):
                     return FULL, FULL
+            elif bid < floor:
+                left[kept], kept = state, kept + ONE
             elif not (len(closed) and closed[state]):
                 add(heap, size, bid, state)
                 size += ONE
@@ -167,23 +177,40 @@ def best_first(
                 size -= ONE
                 remove_top(heap, size)
 
-        waiting, done = np.uint64(0), done + taken
+        # Bids are first only gathered. A write to `values` would hold up the reads after it.
+        made = sifted = np.uint64(0)
         for place in range(taken):
             state = batch[place]
             value, whole = gamma * values[state], True
+            if sieve is not None and covers(sieve, state, start, stop):
+                sifted = note(
+                    notes, sifted, place, sift(sieve, inflow.scales, values, state, value)
+                )
+                continue
             edge, last, base = _edges_into(inflow, inflow.patterns, state)
-            if waiting + last - edge >= len(raised):
+            if made + last - edge + np.uint64(len(notes)) >= len(bidders):
                 return FULL, FULL
             while edge < last:  # Without a branch on each bid, which would be mispredicted.
                 source = np.uint64(np.uint32(base + inflow.sources[edge]))
                 if source - low < states:
-                    bid = value + _reward(inflow, inflow.patterns, edge, source)
-                    bid = LOWEST if bid < LOWEST else bid  # Overflow must not strand a state.
-                    held = values[source]
-                    values[source], raised[waiting] = bid if bid > held else held, source
-                    waiting += np.uint64(bid > held)
+                    bid = _bid(inflow, edge, source, value)
+                    bidders[made], bids[made] = source, bid
+                    made += np.uint64(bid > values[source])
                 else:
                     whole &= bool(source >= len(values))
-                edge += ONE
+                edge = successor(edge)
             if not whole:
                 left[kept], kept = state, kept + ONE
+        if sieve is not None:
+            for index in range(sifted):
+                place, edge = noted(sieve, np.uint64(notes[index]))
+                bidders[made] = source = np.uint64(np.uint32(batch[place] + inflow.sources[edge]))
+                bids[made] = _bid(inflow, edge, source, gamma * values[batch[place]])
+                made += ONE
+
+        waiting, done = np.uint64(0), done + taken
+        for place in range(made):
+            state, bid = bidders[place], bids[place]
+            held = values[state]
+            values[state], bidders[waiting], bids[waiting] = bid if bid > held else held, state, bid
+            waiting += np.uint64(bid > held)

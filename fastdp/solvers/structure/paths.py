@@ -13,8 +13,10 @@ from fastdp import memory, tuning
 from fastdp.kernels import search as kernels
 from fastdp.kernels.buckets import CHUNK, RING, Buckets
 from fastdp.kernels.heap import Heap
+from fastdp.kernels.lanes import MATCHED
 from fastdp.kernels.layers import fill_layers
-from fastdp.kernels.search import FULL, LOWEST, Queue
+from fastdp.kernels.search import FULL, Queue
+from fastdp.kernels.sieve import LOWEST
 from fastdp.kernels.tables import Tables
 from fastdp.kernels.threads import interruptibly, over_range, side_by_side
 from fastdp.solvers.structure.graphs import search_back
@@ -68,7 +70,12 @@ class _Search:
         self._process = process = exits.process
         self._seeds, self._bids, self._values = exits.exiting, bids, np.empty(process.n_states)
         self._width = max(exits.step_cost, usual_cost(process.tables) / tuning.BUCKETS_A_MOVE)
-        self._given = exits.reverse.weighted(), process.gamma, exits.step_cost, self._width
+        self._given = (
+            *exits.reverse.weighted(exits.best_move),
+            process.gamma,
+            exits.step_cost,
+            self._width,
+        )
         self._room = tuning.QUEUE_ROOM
 
     def values(self) -> np.ndarray:
@@ -91,7 +98,7 @@ class _Search:
         self, seeds: np.ndarray, floor: float, start: int, stop: int
     ) -> tuple[int, np.ndarray]:
         queue = _queue(self._room * (len(seeds) + int(RING * CHUNK)))
-        queue.raised[: len(seeds)] = seeds
+        queue.bidders[: len(seeds)] = seeds
         closed = np.zeros(stop * (self._process.gamma < 1), bool)
         args = self._values, closed, queue, len(seeds), floor, start, stop
         done, left = kernels.best_first(*self._given, *args)
@@ -139,8 +146,9 @@ class _Search:
 
 
 def _queue(room: int) -> Queue:
-    memory.require(33 * room, "searching for the best paths")
-    bids, states = np.empty((2, room)), np.empty((5, room), np.uint32)
+    memory.require(41 * room, "searching for the best paths")
+    bids, states = np.empty((3, room)), np.empty((4, room), np.uint32)
     links = np.zeros(room // int(CHUNK), np.uint64)
     ring = Buckets(bids[0], states[0], np.zeros(RING, np.uint64), links)
-    return Queue(ring, Heap(bids[1], states[1]), *states[2:])
+    batch, notes = np.empty(CHUNK, np.uint32), np.empty(int(CHUNK) * MATCHED, np.uint16)
+    return Queue(ring, Heap(bids[1], states[1]), batch, notes, states[2], bids[2], states[3])

@@ -9,8 +9,9 @@ from fastdp import memory, tuning
 from fastdp.kernels import graph as kernels
 from fastdp.kernels import offsets as shared
 from fastdp.kernels.graph import Graph
-from fastdp.kernels.lanes import MATCHED
+from fastdp.kernels.lanes import LANES, MATCHED
 from fastdp.kernels.search import Inflow
+from fastdp.kernels.sieve import LOWEST, Sieve
 from fastdp.kernels.tables import Tables, pointer_type
 from fastdp.kernels.threads import interruptibly, over_range
 from fastdp.model.patterns import entry_count
@@ -47,14 +48,18 @@ class Reverse:
             return Graph(None, padded.ravel(), offsets.arrivals, len(offsets.back))
         return ("exact" not in vars(self) and self._symmetric()) or self.exact
 
-    def weighted(self) -> Inflow:
+    def weighted(self, best_move: float) -> tuple[Inflow, Sieve | None]:
+        """For a deterministic model, in which no move pays more than `best_move`."""
         tables = self._tables
         if (offsets := self.offsets) is None:
             self.exact, rewards = self._sorted(weighted=True)
-            return Inflow(self.exact.pointers, self.exact.targets, rewards[:-1])
+            return Inflow(self.exact.pointers, self.exact.targets, rewards[:-1]), None
         rewards = np.full((len(tables.state_ptr) - 1, len(offsets.back)), np.nan)
         interruptibly(shared.weigh_offsets, (tables, offsets.listed, rewards), len(tables.probs))
-        return Inflow(None, offsets.back, rewards.ravel(), tables.patterns, tables.scales)
+        inflow = Inflow(None, offsets.back, rewards.ravel(), tables.patterns, tables.scales)
+        is_move = rewards <= (best_move if tables.scales is None else 0.0)
+        best = rewards.max(axis=0, initial=LOWEST, where=is_move)
+        return inflow, _sieve(offsets, best) if len(best) else None
 
     @cached_property
     def offsets(self) -> Offsets | None:
@@ -102,6 +107,21 @@ class Reverse:
         args = tables, latest, pointers, sources, rewards if weighted else None
         interruptibly(kernels.fill_sources, args, edges)
         return Graph(pointers, sources[:-1]), rewards
+
+
+def _sieve(offsets: Offsets, best: np.ndarray) -> Sieve:
+    """`best` holds the best reward of each offset."""
+    starts, lanes = list[int](), np.empty(len(best), np.uint64)
+    for edge, back in reversed(list(enumerate(offsets.back.view(np.int32).tolist()))):
+        if not starts or back >= starts[-1] + LANES:
+            starts.append(back)
+        lanes[edge] = LANES * (len(starts) - 1) + back - starts[-1]
+    rewards, edges = np.zeros(LANES * len(starts)), np.zeros(LANES * len(starts), np.uint8)
+    rewards[lanes] = best * (1 - 2.0**-50)  # A vector need not round its products.
+    edges[lanes] = range(len(best))
+    return Sieve(
+        tuple(starts), rewards, edges, offsets.arrivals, _subsets(len(best)) @ (1 << lanes)
+    )
 
 
 @cache
