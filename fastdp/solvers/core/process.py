@@ -128,9 +128,12 @@ class Process:
         pointers = self.form.row_ptr
         return int((pointers[1:] - pointers[:-1]).max(initial=1))
 
-    @property
+    @cached_property
     def deterministic(self) -> bool:
-        return int(self.form.row_ptr[-1]) <= len(self.form.rewards) and self.width == 1
+        pointers, rows = self.form.row_ptr, len(self.form.rewards)
+        if pointers[-1] == rows:  # This is quicker than `width`.
+            return bool((pointers[1:] > pointers[:-1]).all())
+        return int(pointers[-1]) < rows and self.width == 1
 
     @cached_property
     def is_chain(self) -> bool:
