@@ -20,7 +20,7 @@ from fastdp.kernels.tables import (
 
 OPEN, QUEUED, REACHED = range(3)
 TIE = 36  # Twice what `improve` puts down to a state's own rounding, and that rounding again.
-_BLOCK = 32  # States.
+_BLOCK, _LONG_BLOCK = 32, 128  # States.
 
 
 @inline
@@ -90,12 +90,16 @@ def mark_exiting(
     stop: int,
 ) -> None:
     """Mark the live states with an edge into one of the exits `start:stop`, in shared form."""
-    for state in range(np.uint64(start), np.uint64(stop)):
-        if pick(live[state], np.uint16(0), arrivals[state]):
-            first, last, base = edges(entering, state)
-            for edge in range(first, last):
-                source = target(entering.targets, edge, base)
-                exiting[source] = live[source]
+    for block in range(start, stop, _LONG_BLOCK):
+        begin, end, entered = np.uint64(block), np.uint64(min(block + _LONG_BLOCK, stop)), False
+        for state in range(begin, end):  # This takes vectors, and most blocks need no more.
+            entered |= (arrivals[state] != 0) & (not live[state])
+        for state in range(begin, end if entered else begin):
+            if pick(live[state], np.uint16(0), arrivals[state]):
+                first, last, base = edges(entering, state)
+                for edge in range(first, last):
+                    source = target(entering.targets, edge, base)
+                    exiting[source] = live[source]
 
 
 @kernel
@@ -202,6 +206,27 @@ def has_tie(
             if count > 1:
                 return True
     return False
+
+
+@kernel
+def worst_switch(
+    tables: Tables,
+    gamma: float,
+    values: np.ndarray,
+    before: np.ndarray,
+    choice: np.ndarray,
+    start: int,
+    stop: int,
+) -> float:
+    """A bound on what any state loses by its `choice`, if that is not what it was `before`."""
+    worst = 0.0
+    for state in range(np.uint64(start), np.uint64(stop)):
+        if choice[state] != before[state]:
+            first, _, base = span(tables.state_ptr, tables.patterns, state)
+            row = first + np.uint64(choice[state])
+            gain, doubt = advantage(tables, gamma, row, base, values, values[state])
+            worst = max(worst, doubt - gain) if gain == gain else np.inf
+    return worst
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastdp.kernels.bellman import EPSILON
-from fastdp.kernels.exits import OPEN, QUEUED, REACHED, TIE, has_tie
+from fastdp.kernels.exits import OPEN, QUEUED, REACHED, TIE, has_tie, worst_switch
 from fastdp.solvers.core.process import Check, Process
 from fastdp.solvers.structure.exits import Exits
 
@@ -45,7 +45,7 @@ def break_ties_toward_exits(
     if not process.largest(any(tied)):
         return residual
 
-    worths, rows = exits.appraisal
+    (worths, rows), before = exits.appraisal, choice.copy()
     top = process.largest(worths.max(initial=-np.inf))
     best = worths >= top - 1e-9 * (abs(top) + abs(exits.step_cost))
     best &= marks[exits.exiting] == OPEN
@@ -60,4 +60,5 @@ def break_ties_toward_exits(
     if not process.largest((marks == REACHED).any()):
         return residual
     exits.steer(values, 2 * check.excess, marks, choice)
-    return process.improve(values, choice, np.inf).policy_residual
+    losses = process.over_states(worst_switch, process.gamma, values, before, choice)
+    return max(residual, process.largest(max(losses, default=0.0)))
