@@ -1,6 +1,7 @@
 """The searches outward from the exits, and the graphs that they go through."""
 
 import random
+from fractions import Fraction
 from math import inf
 
 import numpy as np
@@ -13,6 +14,8 @@ import fastdp
 from bench import grids
 from fastdp import MDP, Maze, tuning
 from fastdp.solvers.core.arguments import process_of
+from fastdp.solvers.core.stopping import Tolerance
+from fastdp.solvers.routes.quick import quick_check
 from fastdp.solvers.structure.exits import Exits
 
 COSTS = [
@@ -177,3 +180,26 @@ def test_layers_follow_the_values(name, gamma):
     mdp = MDP.from_csr(*UNEVEN[name](gamma)[:-1])
     values = fastdp.solve(mdp, gamma).values[Exits(process_of(mdp, gamma)).layers.order]
     assert np.corrcoef(np.argsort(-values), np.arange(len(values)))[0, 1] > 0.98
+
+
+@pytest.mark.parametrize("seed", seeds(60))
+def test_the_quick_check_encloses_the_exact_residuals(seed):
+    rng = random.Random(seed)
+    model, gamma = steps_model(rng, 5, rng.choice([0, 0.25])), rng.choice([0.999, 0.5, 0])
+    exits = exits_of(model, rng, gamma)
+    values, choice = fastdp.solve(to_mdp(model), gamma).values, exits.process.new_choice()
+    values *= [1 + rng.choice([0, 0, 2**-52, -(2**-51)]) for _ in values]
+    check = quick_check(exits, Tolerance(1e300), values, choice)
+    exact = list(map(Fraction, values))
+    for state in np.flatnonzero(exits.process.live):
+        gains = [
+            Fraction(reward)
+            - exact[state]
+            + Fraction(gamma) * sum(Fraction(p) * exact[t] for t, p in row)
+            for reward, row in model[state].values()
+        ]
+        assert check.chosen_low <= gains[choice[state]] <= max(gains) <= check.high
+        assert check.bottom <= values[state] <= check.top
+    for spoilt in np.nan, np.inf, -np.inf:
+        values[exits.process.live.argmax()] = spoilt
+        assert quick_check(exits, Tolerance(1e300), values, choice) is None

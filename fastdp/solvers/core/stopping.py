@@ -51,6 +51,9 @@ class Tolerance(NamedTuple):
         nearest = min(check.top, 0.0)
         return gentle and radius.at(np.array([nearest]))[0] <= self.least(nearest, nearest)
 
+    def is_proved(self, exits: Exits, check: Check) -> bool:
+        return self._holds(exits.radius(check.residual, check), check)
+
     def lags(self, exits: Exits, check: Check) -> bool:
         """Whether some state is neither close enough nor down to its own rounding."""
         if self.residual is not None:
@@ -78,7 +81,7 @@ class Tolerance(NamedTuple):
         """Whether a run that has ended here got nowhere near."""
         if self.residual is not None:
             return self.lags(exits, check)
-        return not (check.near_floor or self._holds(exits.radius(check.residual, check), check))
+        return not (check.near_floor or self.is_proved(exits, check))
 
     def judge_residual(self, exits: Exits, check: Check) -> Proof:
         """What one pass proves."""

@@ -6,6 +6,7 @@ from fastdp.solvers.core.process import Check
 from fastdp.solvers.core.stopping import Tolerance
 from fastdp.solvers.routes.linear import Evaluator
 from fastdp.solvers.routes.proposals import propose
+from fastdp.solvers.routes.quick import quick_check
 from fastdp.solvers.routes.refine import refine
 from fastdp.solvers.routes.search import search
 from fastdp.solvers.structure.exits import Exits
@@ -26,10 +27,10 @@ def finish(
     """`optimise` from these values. MPI ranks run it too; see `Process.largest`."""
     process = exits.process
     choice = process.new_choice()
-    q_bounds = (
-        None if process.has_exits and np.count_nonzero(values) else process.action_elimination()
-    )
-    check = process.improve(values, choice, q_bounds=q_bounds)
+    is_proposed = process.has_exits and (values[:1000].any() or values.any())
+    q_bounds = None if is_proposed else process.action_elimination()
+    quick = quick_check(exits, tolerance, values, choice) if is_proposed else None
+    check = quick or process.improve(values, choice, q_bounds=q_bounds)
     process.monitor.residuals.append(check.residual)
     check = refine(exits, values, choice, check, tolerance, evaluator, q_bounds)
     if process.gamma == 1 and tolerance.is_lost(exits, check):
