@@ -17,7 +17,7 @@ FEWEST_DENSE = 20_000  # Entries. Fewer take the time of a few Python calls in a
 
 # Searches.
 EVEN = 1.5  # Costs within this factor give much the same order as equal ones.
-NEIGHBOURS = 4, 8  # The widths tried for a graph that is its own reverse. More would be padding.
+DEGREES = 4, 8, 12, 16, 24, 32  # Neighbours a state that are tried. Each is compiled anew.
 BUCKETS_A_MOVE = 24  # At most, for the median move. Dearer moves must still fall within the ring.
 LAYERS_A_MOVE = 16  # The same, for the layers of a rough order.
 SAMPLED_COSTS = 100  # Enough to find that median.
@@ -77,6 +77,20 @@ LARGEST_BLOCK = 256  # Actions times neighbours, beyond which a stencil is no qu
 # Backups a state, beyond which policy iteration is quicker. On a grid its cost grows with the
 # side, so this is the square root of the number of states, kept between these two.
 ALLOWANCE = 300, 1000
+# A batch retires once all are quiet, less this share for each step that the window is deep: the
+# longer they have taken, the less another sweep helps the rest. But never with under a quorum.
+RELENTING, QUORUM = 0.02, 0.6
+CHASING = 2  # Sweeps overlap their backups, so one from the worklist costs this many more.
+LEAST_WINDOW = 128  # States. With fewer, a step is mostly overhead, so more layers are admitted.
+FEW_WAITING = 8  # If over 1 / this of the states wait for a neighbour, the stride is too short.
+MOST_BOOST = 0.85  # Over-relaxation past 1 + this rings for longer than it saves.
+DAMPING = (2.2, 3), (1, 0.7)  # By the mean number of neighbours. More is unstable on open ice.
+LEAP = 4  # Layers' worth. Larger changes are news of a pit or a better way, and are not boosted.
+FIRST_SLOPE = 8  # Moves to a layer, until that is measured. Only the steepest slip takes more.
+STEEPEST = 16  # The most that it is taken to be. Beyond this, a fine is more likely to blame.
+STEEPENING = 1.25  # The worst value in a layer is about this much further down than the best.
+SAMPLED_FRONT = 500  # States, enough for a mean number of neighbours or a median value.
+NEAR_MISS = 8  # The worst residual is up to this many times the mean one along a walk.
 HURRIED_LAYERS = 20  # The window once the allowance is spent: enough for a rough answer.
 BACKUPS_A_CALL = 5_000_000  # Between calls come progress reports, checkpoints and Ctrl-C.
 

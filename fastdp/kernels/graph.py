@@ -88,7 +88,7 @@ def fill_sources(
 
 
 @inline
-def _places(items: np.ndarray, first: Index, last: Index, item: Index) -> Index:
+def places_of(items: np.ndarray, first: Index, last: Index, item: Index) -> Index:
     """A bit for each place of `item` in `items[first:last]`, and perhaps in a few more."""
     bits, at = np.uint64(0), first
     while at < last and at + np.uint64(MATCHED) <= np.uint64(len(items)):
@@ -100,20 +100,36 @@ def _places(items: np.ndarray, first: Index, last: Index, item: Index) -> Index:
     return bits
 
 
+@inline
+def _acts(live: np.ndarray | None, state: Index) -> bool:
+    if live is None:
+        return True
+    return live[state]
+
+
 @kernel
-def list_neighbours(tables: Tables, live: np.ndarray, graph: Graph, start: int, stop: int) -> bool:
-    """Fill a plain `graph` of fixed width with the edges between live states, if they fit."""
+def list_neighbours(
+    tables: Tables, live: np.ndarray | None, graph: Graph, start: int, stop: int
+) -> bool:
+    """Fill a plain `graph` of fixed width with the edges between live states, if they fit.
+
+    If `live` is None, the states of `tables` are patterns, and all their offsets count.
+    """
     for state in range(np.uint64(start), np.uint64(stop)):
         first, last, _ = reach(tables, state)
-        last = pick(live[state], last, first)
+        last, itself = (
+            pick(_acts(live, state), last, first),
+            np.uint32(0 if live is None else state),
+        )
         if last - first > _MOST_COMPARED:
             return False
-        left = ((ONE << (last - first)) - ONE) & ~_places(tables.targets, first, last, state)
+        left = ((ONE << (last - first)) - ONE) & ~places_of(tables.targets, first, last, itself)
         edge, beyond, _ = edges(graph, state)
         while edge < beyond:
-            end = tables.targets[pick(left != 0, first + lowest_bit(left), np.uint64(0))]
-            graph.targets[edge] = pick((left != 0) & live[end], end, np.uint32(state))
-            left, edge = left & ~_places(tables.targets, first, last, end), edge + ONE
+            entry = pick(left != 0, first + lowest_bit(left), np.uint64(0))
+            end = tables.targets[entry] if len(tables.targets) else itself
+            graph.targets[edge] = pick((left != 0) & _acts(live, end), end, itself)
+            left, edge = left & ~places_of(tables.targets, first, last, end), edge + ONE
         if left:
             return False
     return True

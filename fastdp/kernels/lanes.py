@@ -102,6 +102,27 @@ def larger(_: Any, left: Any, right: Any) -> tuple:
     return left(left, right), lambda _, builder, __, args: _larger(builder, *args)
 
 
+@_instruction(lambda left, right: np.where(left < right, left, right))
+def smaller(_: Any, left: Any, right: Any) -> tuple:
+    """Lane by lane, `left` if it is less, and otherwise `right`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *args), *args)
+
+    return left(left, right), emit
+
+
+@_instruction(lambda array, start: array[start : start + LANES].astype(float))
+def load_bytes(_: Any, array: Any, start: Any) -> tuple:
+    """As `load`, from an array of uint8."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, array, args, ir.VectorType(ir.IntType(8), LANES))
+        return builder.uitofp(builder.load(address, align=1), _VECTOR)
+
+    return _lanes(array, types.uint64), emit
+
+
 @_instruction(lambda array, start, vector: array.put(range(start, start + len(vector)), vector))
 def store(_: Any, array: Any, start: Any, vector: Any) -> tuple:
     """The inverse of `load`."""
@@ -111,6 +132,19 @@ def store(_: Any, array: Any, start: Any, vector: Any) -> tuple:
         return context.get_dummy_value()
 
     return types.void(array, types.uint64, vector), emit
+
+
+@_instruction(lambda array, start, vector: array.put(range(start, start + LANES), vector))
+def store_bytes(_: Any, array: Any, start: Any, vector: Any) -> tuple:
+    """The inverse of `load_bytes`, rounding down numbers from 0 to 255."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(8), LANES)
+        address = _address(context, builder, array, args, kind)
+        builder.store(builder.fptoui(args[2], kind), address, align=1)
+        return context.get_dummy_value()
+
+    return types.void(array, types.uint64, _lanes), emit
 
 
 @_instruction(lambda number: np.full(LANES, number, float))
@@ -132,6 +166,27 @@ def add_scaled(_: Any, total: Any, vector: Any, scale: Any) -> tuple:
 @_instruction(lambda total, left, right: total + left * right)
 def add_product(_: Any, total: Any, left: Any, right: Any) -> tuple:
     return total(total, total, total), lambda _, builder, __, args: _fused(builder, *args)
+
+
+@_instruction(np.subtract)
+def minus(_: Any, left: Any, right: Any) -> tuple:
+    return left(left, right), lambda _, builder, __, args: builder.fsub(*args, flags=["contract"])
+
+
+@_instruction(np.multiply)
+def times(_: Any, left: Any, right: Any) -> tuple:
+    return left(left, right), lambda _, builder, __, args: builder.fmul(*args, flags=["contract"])
+
+
+@_instruction(lambda tested, vector: np.where(tested == tested, vector, 0.0))
+def unless_nan(_: Any, tested: Any, vector: Any) -> tuple:
+    """`vector`, but 0 in the lanes where `tested` is NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        numbers = builder.fcmp_ordered("ord", args[0], args[0])
+        return builder.select(numbers, args[1], ir.Constant(_VECTOR, [0.0] * LANES))
+
+    return _lanes(_lanes, _lanes), emit
 
 
 @_instruction(np.fmax.reduce)

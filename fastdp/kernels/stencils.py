@@ -4,125 +4,208 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastdp.kernels.graph import Graph, places_of
 from fastdp.kernels.jit import inline, kernel
-from fastdp.kernels.lanes import LANES, add_scaled, largest, load, prefetch, ratios, spread
-from fastdp.kernels.tables import ONE, Index, Tables, entries, locate, scaled
+from fastdp.kernels.lanes import (
+    add_product,
+    add_scaled,
+    load,
+    lowest_bit,
+    minus,
+    pick,
+    prefetch,
+    spread,
+    successor,
+    times,
+    unless_nan,
+)
+from fastdp.kernels.tables import AHEAD, ONE, Index, Tables, entries, locate, reach, scaled
+
+REWARD, MOVES, ENDING, CHANCES = map(np.uint64, range(4))  # The parts of a block.
+_TINY = 1e-300
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
 
 
 class Stencils(NamedTuple):
     """For each state, or each pattern in shared form, its neighbours and a block of numbers.
 
-    A block holds the reward of each action, then for each neighbour the discounted chance of each
-    action leading there. Equal blocks are stored once, so a grid's all fit in the fastest cache.
+    A block takes each action as repeated until the state is left. It holds their rewards, their
+    numbers of moves, their chances of ending, to which the discount adds, and then their chances of
+    leading to each neighbour. Equal blocks are stored once, so a grid's fit in the fastest cache.
     Every state is padded to the same shape, so a backup takes no unpredictable branch.
+
+    With a `base`, the values sought are corrections to that, and each move earns a `bonus` too.
     """
 
-    links: (
-        np.ndarray
-    )  # Rows of (the number of a block, neighbours...), padded with the state itself.
+    links: np.ndarray  # The neighbours, padded with the state itself.
+    numbers: np.ndarray  # Of the blocks.
     blocks: np.ndarray  # Flat.
-    patterns: np.ndarray | None
-    scales: np.ndarray | None
     # Only the lengths of these matter: a tuple's length is a constant to the compiler.
     neighbours: tuple
     actions: tuple  # A multiple of LANES.
+    patterns: np.ndarray | None = None
+    scales: np.ndarray | None = None
+    base: np.ndarray | None = None
+    bonus: np.ndarray | None = None
+
+
+@inline
+def _column(links: Graph, owner: Index, end: Index) -> np.uint64:
+    """The place of `end` among the neighbours; their number for an exit; one more for itself."""
+    width = np.uint64(links.width)
+    found = places_of(links.targets, owner * width, (owner + ONE) * width, end) | ONE << width
+    itself = np.uint32(owner if links.patterns is None else 0)
+    return pick(end == itself, width + ONE, lowest_bit(found))
+
+
+@inline
+def _stirred(digest: np.uint64, number: float, more: Index) -> np.uint64:
+    digest = (digest + more ^ np.float64(number).view(np.uint64)) * _SCRAMBLE
+    return digest ^ digest >> _HALF
 
 
 @kernel
-def fill_stencils(
+def digest_blocks(tables: Tables, links: Graph, digests: np.ndarray, start: int, stop: int) -> None:
+    """Hash what the block of each owner would be made of. A collision would only spoil a guess."""
+    for owner in range(np.uint64(start), np.uint64(stop)):
+        entry, last, _ = reach(tables, owner)
+        row, beyond = np.uint64(tables.state_ptr[owner]), np.uint64(tables.state_ptr[owner + ONE])
+        paid = led = _SCRAMBLE
+        while row < beyond:
+            paid = _stirred(paid, tables.rewards[row], last - np.uint64(tables.row_ptr[row]))
+            row = successor(row)
+        while entry < last:
+            led = _stirred(led, tables.probs[entry], _column(links, owner, tables.targets[entry]))
+            entry = successor(entry)
+        digests[owner] = paid + _SCRAMBLE * led
+
+
+@kernel
+def number_blocks(
+    digests: np.ndarray, recent: np.ndarray, numbers: np.ndarray, examples: np.ndarray
+) -> int:
+    """Give equal digests one number, as far as the hash table `recent` recalls; return the count.
+
+    That has a power of 2 of rows (digest, number). It starts at 0.
+    """
+    count = np.uint64(0)
+    for owner in range(np.uint64(len(digests))):
+        digest = digests[owner] | ONE
+        bucket = digest >> _HALF & np.uint64(len(recent) - 1)
+        if recent[bucket, 0] != digest:
+            recent[bucket, 0], recent[bucket, 1], examples[count] = digest, count, owner
+            count += ONE
+        numbers[owner] = recent[bucket, 1]
+    return int(count)
+
+
+@kernel
+def fill_blocks(
     tables: Tables,
     gamma: float,
-    shared: bool,
-    stencils: Stencils,
-    bits: np.ndarray,
-    recent: np.ndarray,
+    links: Graph,
+    examples: np.ndarray,
+    blocks: np.ndarray,
     start: int,
     stop: int,
-) -> bool:
-    """Fill the stencils of `start:stop`, or return False if one has too many neighbours.
+) -> None:
+    """Fill `blocks[number, part, action]`, which start at 0."""
+    for number in range(start, stop):
+        owner, block = np.uint64(examples[number]), blocks[number]
+        for action in range(block.shape[1]):
+            row, leaving = np.uint64(tables.state_ptr[owner]) + np.uint64(action), 1 - gamma
+            block[REWARD, action], block[ENDING, action] = -np.inf, leaving
+            if row >= tables.state_ptr[owner + ONE]:
+                continue
+            for entry in entries(tables.row_ptr, row):
+                column, chance = _column(links, owner, tables.targets[entry]), tables.probs[entry]
+                if column <= links.width:
+                    part = ENDING if column == links.width else CHANCES + column
+                    block[part, action] += gamma * chance
+                    leaving += gamma * chance
+            if leaving > _TINY:
+                block[REWARD, action], block[MOVES, action] = tables.rewards[row], 1.0
+                for part in range(np.uint64(len(block))):
+                    block[part, action] /= leaving
 
-    `bits` is the blocks as integers. `recent`, one a state, starts at 0 and serves as a hash table.
+
+@kernel
+def fill_places(order: np.ndarray, places: np.ndarray, start: int, stop: int) -> None:
+    for place in range(np.uint64(start), np.uint64(stop)):
+        places[order[place]] = place
+
+
+@kernel
+def renumber(
+    stencils: Stencils, order: np.ndarray, places: np.ndarray, new: Stencils, start: int, stop: int
+) -> None:
+    """Copy plain stencils, with each state named by its place in `order`."""
+    degree = np.uint64(len(stencils.neighbours))
+    for place in range(np.uint64(start), np.uint64(stop)):
+        state, later = order[place], order[min(place + AHEAD + AHEAD, np.uint64(stop - 1))]
+        prefetch(stencils.links, later * degree)
+        new.numbers[place] = stencils.numbers[state]
+        for column in range(degree):
+            new.links[place * degree + column] = places[stencils.links[state * degree + column]]
+
+
+@kernel
+def scatter(numbers: np.ndarray, order: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
+    for place in range(np.uint64(start), np.uint64(stop)):
+        out[order[place]] = numbers[place]
+
+
+@inline
+def neighbour(stencils: Stencils, state: Index, column: Index) -> np.uint32:
+    owner, base = locate(stencils.patterns, state)
+    return np.uint32(base + stencils.links[owner * np.uint64(len(stencils.neighbours)) + column])
+
+
+@inline
+def _part(stencils: Stencils, block: Index, part: Index) -> np.ndarray:
+    return load(stencils.blocks, block + part * np.uint64(len(stencils.actions)))
+
+
+@inline
+def _rewards(
+    stencils: Stencils,
+    state: Index,
+    block: Index,
+    scales: np.ndarray | None,
+    base: np.ndarray | None,
+    bonus: np.ndarray | None,
+) -> np.ndarray:
+    rewards = _part(stencils, block, REWARD)
+    if scales is not None:  # Not quite 0, since that times −inf is NaN.
+        rewards = times(rewards, spread(scaled(1.0, scales, state) + _TINY))
+    if base is not None:
+        rewards = add_scaled(rewards, _part(stencils, block, ENDING), -base[state])
+        for column in range(np.uint64(len(stencils.neighbours))):
+            rise = base[neighbour(stencils, state, column)] - base[state]
+            rewards = add_scaled(rewards, _part(stencils, block, CHANCES + column), rise)
+    if bonus is not None:
+        rewards = add_scaled(rewards, _part(stencils, block, MOVES), bonus[state])
+    return rewards
+
+
+@inline
+def gains(
+    stencils: Stencils, state: Index, first: Index, values: np.ndarray, own: float, wary: bool
+) -> tuple:
+    """Q − `own` for four actions from the `first` on, and their chances of not leading to a NaN.
+
+    If `wary`, a neighbour that is NaN counts as `own`.
     """
     degree, width = np.uint64(len(stencils.neighbours)), np.uint64(len(stencils.actions))
-    links, blocks, size = stencils.links, stencils.blocks, (degree + ONE) * width
-    fresh, mask = np.uint64(start), np.uint64(255 if stop - start > 255 else 0)
-    for owner in range(np.uint64(start), np.uint64(stop)):
-        own = np.uint32(0 if shared else owner)
-        link, block, found = owner * (degree + ONE), fresh * size, np.uint64(0)
-        for column in range(degree):
-            links[link + ONE + column] = own
-        for place in range(size):
-            blocks[block + place] = -np.inf if place < width else 0.0
-        first = np.uint64(tables.state_ptr[owner])
-        for row in range(first, np.uint64(tables.state_ptr[owner + ONE])):
-            lane = block + (row - first)
-            blocks[lane] = tables.rewards[row]
-            for entry in entries(tables.row_ptr, row):
-                end = tables.targets[entry]
-                if end != own:
-                    slot = found
-                    for column in range(degree):
-                        slot = np.uint64(column) if links[link + ONE + column] == end else slot
-                    if slot == degree:
-                        return False
-                    links[link + ONE + slot] = end
-                    found += np.uint64(slot == found)
-                    blocks[lane + (slot + ONE) * width] += gamma * tables.probs[entry]
-
-        digest = np.uint64(0)
-        for place in range(size):
-            digest += (bits[block + place] >> np.uint64(20)) * (
-                place * place + np.uint64(0x9E3779B1)
-            )
-        bucket = np.uint64(start) + (
-            (digest * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(56) & mask
-        )
-        twin, differs = np.uint64(recent[bucket]) - ONE, ONE
-        if recent[bucket]:
-            differs = np.uint64(0)
-            for place in range(size):
-                differs |= bits[block + place] ^ bits[twin * size + place]
-        if differs:
-            twin, fresh = fresh, fresh + ONE
-            recent[bucket] = fresh
-        links[link] = twin
-    return True
-
-
-@inline
-def prefetch_stencil(stencils: Stencils, soon: Index, later: Index) -> None:
-    """Ask for the block of one state and the links of another, in case blocks do not repeat."""
-    stride = np.uint64(len(stencils.neighbours) + 1)
-    size = stride * np.uint64(len(stencils.actions))
-    prefetch(stencils.links, locate(stencils.patterns, later)[0] * stride)
-    block = np.uint64(stencils.links[locate(stencils.patterns, soon)[0] * stride]) * size
-    for line in range(np.uint64(0), size + np.uint64(7), np.uint64(8)):
-        prefetch(stencils.blocks, block + line)
-
-
-@inline
-def best_change(
-    stencils: Stencils, gamma: float, state: Index, values: np.ndarray, own: float
-) -> tuple:
-    """What `best_known` gives for `state`, less `own`; and whether a neighbour is NaN."""
-    degree, width = np.uint64(len(stencils.neighbours)), np.uint64(len(stencils.actions))
-    owner, base = locate(stencils.patterns, state)
-    link = owner * (degree + ONE)
-    block = np.uint64(stencils.links[link]) * ((degree + ONE) * width)
-    best, total = -np.inf, 0.0
-    for group in range(width // np.uint64(LANES)):
-        lane = block + group * np.uint64(LANES)
-        leaving = spread(1 - gamma)
-        gain = add_scaled(
-            spread(0.0), load(stencils.blocks, lane), scaled(1.0, stencils.scales, state)
-        )
-        gain = add_scaled(gain, leaving, -own)
-        for column in range(ONE, degree + ONE):
-            rise = values[np.uint32(base + stencils.links[link + column])] - own
-            chances = load(stencils.blocks, lane + column * width)
-            gain = add_scaled(gain, chances, rise if rise == rise else 0.0)
-            leaving = add_scaled(leaving, chances, 1.0 if rise == rise else 0.0)
-            total += rise
-        change = largest(ratios(gain, leaving))
-        best = change if change > best else best
-    return best, total != total
+    number = np.uint64(stencils.numbers[locate(stencils.patterns, state)[0]])
+    block = number * ((CHANCES + degree) * width) + first
+    gain = _rewards(stencils, state, block, stencils.scales, stencils.base, stencils.bonus)
+    known = _part(stencils, block, ENDING)
+    gain = minus(gain, times(known, spread(own)))
+    for column in range(degree):
+        rise = minus(spread(values[neighbour(stencils, state, column)]), spread(own))
+        chances = _part(stencils, block, CHANCES + column)
+        gain = add_product(gain, chances, unless_nan(rise, rise) if wary else rise)
+        known = add_product(known, chances, unless_nan(rise, spread(1.0)))
+    return gain, known

@@ -1,74 +1,296 @@
-"""Wavefront iteration: admit states layer by layer, and sweep only those still moving.
+"""Wavefront iteration: admit states layer by layer, and sweep only the window behind the front.
 
-Positions count along `order`. A state that has not been admitted has the value NaN.
+Once most states at the window's tail have stopped moving, they all retire. The few that have not,
+and any that a later change disturbs, are chased down from a worklist.
+Positions count along `order`, or are the states themselves if that is None. A state that has not
+been admitted has the value NaN.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from fastdp.kernels.bellman import EPSILON
+from fastdp import tuning
+from fastdp.kernels.graph import Graph
 from fastdp.kernels.jit import inline, kernel
-from fastdp.kernels.stencils import Stencils, best_change, prefetch_stencil
-from fastdp.kernels.tables import AHEAD, ONE
+from fastdp.kernels.lanes import (
+    LANES,
+    add_scaled,
+    larger,
+    largest,
+    load_bytes,
+    pick,
+    ratios,
+    smaller,
+    spread,
+    store_bytes,
+    times,
+)
+from fastdp.kernels.stencils import Stencils, gains, neighbour
+from fastdp.kernels.tables import ONE, Index
+from fastdp.kernels.window import (
+    BACKUPS,
+    CHASED,
+    CHECKED,
+    FIRST,
+    HEAD,
+    LAST,
+    LISTED,
+    NEAR,
+    QUIET,
+    RETIRED,
+    STRIDE,
+    TAIL,
+    WATCHED,
+    YOUNG,
+    Window,
+    enlist,
+    slot,
+    wake,
+)
 
-# The cursor: states before TAIL are settled, HEAD is the next to admit, and a change can reach
-# LAG layers back.
-TAIL, HEAD, LAG, BACKUPS = range(4)
+_ZERO, _LANES = np.uint64(0), np.uint64(LANES)
+
+
+class Pace(NamedTuple):
+    settled: float  # A value is quiet if it moves by less than this,
+    blur: float  # plus this share of itself.
+    damping: float  # How far later neighbours are supposed to follow a change, from 0 to 1.
+    leap: float  # A larger change is not over-relaxed, since an overshoot would take long to undo.
+    reach: int = 0  # Unless 0, the most positions in the window. Then nothing is chased.
 
 
 @inline
-def _layers_back(opens: np.ndarray, position: int, layers: int) -> int:
-    """The start of the layer that is `layers` before the one holding `position`."""
-    while position > 0:
-        if opens[position]:
-            if layers == 0:
-                break
-            layers -= 1
-        position -= 1
-    return position
+def _state(order: np.ndarray | None, position: Index) -> np.uint64:
+    if order is None:
+        return np.uint64(position)
+    return np.uint64(order[position])
+
+
+@inline
+def _least(base: np.ndarray | None) -> float:
+    return -np.inf if base is None else 0.0
+
+
+@inline
+def _change(stencils: Stencils, state: Index, values: np.ndarray) -> float:
+    best = largest(gains(stencils, state, _ZERO, values, values[state], True)[0])
+    for first in range(_LANES, np.uint64(len(stencils.actions)), _LANES):
+        best = max(best, largest(gains(stencils, state, first, values, values[state], True)[0]))
+    return best
+
+
+@inline
+def _boosted_change(
+    stencils: Stencils,
+    boosts: np.ndarray,
+    leap: float,
+    position: Index,
+    state: Index,
+    values: np.ndarray,
+    wary: bool,
+) -> float:
+    width, best = np.uint64(len(stencils.actions)), spread(0.0)
+    for first in range(_ZERO, width, _LANES):
+        factors = add_scaled(spread(1.0), load_bytes(boosts, position * width + first), 1 / 256)
+        changes = times(gains(stencils, state, first, values, values[state], wary)[0], factors)
+        best = larger(best, changes) if first else changes
+    change = largest(best)
+    return change if abs(change) <= leap else _change(stencils, state, values)
+
+
+@inline
+def _sweep(
+    stencils: Stencils,
+    boosts: np.ndarray,
+    leap: float,
+    order: np.ndarray | None,
+    values: np.ndarray,
+    start: Index,
+    stop: Index,
+    wary: bool,
+) -> None:
+    for position in range(start, stop):
+        state = _state(order, position)
+        values[state] += _boosted_change(stencils, boosts, leap, position, state, values, wary)
+
+
+@inline
+def _check(
+    stencils: Stencils,
+    predecessors: Graph,
+    window: Window,
+    pace: Pace,
+    order: np.ndarray | None,
+    values: np.ndarray,
+    start: Index,
+    stop: Index,
+) -> None:
+    """A sweep that also marks the quiet states, and wakes the retired ones that it disturbs."""
+    for position in range(start, stop):
+        state = _state(order, position)
+        change = _boosted_change(stencils, window.boosts, pace.leap, position, state, values, True)
+        mark, quiet = (
+            window.marks[state],
+            abs(change) <= pace.settled + pace.blur * abs(values[state]),
+        )
+        window.marks[state] = mark & (WATCHED | LISTED) | CHECKED | np.uint8(quiet)
+        # Many changes that are too small to wake a retired state must not add up behind its back.
+        values[state] += pick((mark & WATCHED != 0) & (abs(change) <= pace.settled), 0.0, change)
+        if mark & WATCHED and not (quiet and mark & CHECKED):
+            window.cursor[LAST] = wake(
+                predecessors, window, state, np.uint64(window.cursor[LAST]), True
+            )
+
+
+@inline
+def _admit(
+    stencils: Stencils,
+    predecessors: Graph,
+    window: Window,
+    damping: float,
+    order: np.ndarray | None,
+    values: np.ndarray,
+    start: Index,
+    stop: Index,
+) -> None:
+    """Give states a first value, as if moves beyond the front stayed put, and their boosts.
+
+    If later neighbours followed a change all the way, it would be 1 / (the chance of going to an
+    earlier one) times as large in the end. That is unstable where the chance is under a half.
+    """
+    width = np.uint64(len(stencils.actions))
+    for position in range(start, stop):
+        state, best = _state(order, position), spread(_least(stencils.base))
+        for first in range(_ZERO, width, _LANES):
+            gain, earlier = gains(stencils, state, first, values, 0.0, True)
+            best = larger(ratios(gain, earlier), best)
+            later = add_scaled(spread(damping), earlier, -damping)
+            boosts = ratios(later, add_scaled(spread(1 / 256), later, -1 / 256))
+            boosts = smaller(boosts, spread(256 * tuning.MOST_BOOST))
+            boosts = smaller(boosts, add_scaled(spread(-0.49e9), earlier, 1e9))
+            boosts = add_scaled(spread(0.5), larger(boosts, spread(0.0)), 1.0)
+            store_bytes(window.boosts, position * width + first, boosts)
+        values[state] = largest(best)
+        if window.marks[state] & WATCHED:
+            window.cursor[LAST] = wake(
+                predecessors, window, state, np.uint64(window.cursor[LAST]), True
+            )
+
+
+@inline
+def _retire(
+    stencils: Stencils,
+    window: Window,
+    quorum: float,
+    order: np.ndarray | None,
+    start: Index,
+    stop: Index,
+) -> bool:
+    """Retire these positions, if a `quorum` of them are quiet."""
+    marks, quiet = window.marks, 0
+    for position in range(start, stop):
+        quiet += marks[_state(order, position)] & QUIET
+    if quiet < quorum * (stop - start):
+        return False
+    last = np.uint64(window.cursor[LAST])
+    for position in range(start, stop):
+        state = _state(order, position)
+        own = around = marks[state]
+        for column in range(np.uint64(len(stencils.neighbours))):
+            end = neighbour(stencils, state, column)
+            around &= marks[end]
+            marks[end] |= WATCHED
+        marks[state] = own | RETIRED | QUIET
+        last = enlist(window, state, last, not around & QUIET)
+    window.cursor[LAST] = last
+    return True
+
+
+@inline
+def _chase(
+    stencils: Stencils,
+    predecessors: Graph,
+    window: Window,
+    pace: Pace,
+    values: np.ndarray,
+    most: int,
+) -> int:
+    """Back up states from the worklist until it is empty, or `most` times. Returns how many."""
+    first, last, count = np.uint64(window.cursor[FIRST]), np.uint64(window.cursor[LAST]), 0
+    while first < last and count < most:
+        state, first, count = window.worklist[slot(window, first)], first + ONE, count + 1
+        window.marks[state] &= ~LISTED
+        change, own = _change(stencils, state, values), values[state]
+        values[state] = own + pick(abs(change) > pace.settled, change, 0.0)
+        moved = abs(change) > pace.settled + pace.blur * abs(own)
+        last = wake(predecessors, window, state, last, moved)
+    # An empty list starts again, so that most of the ring is never touched.
+    window.cursor[FIRST], window.cursor[LAST] = first * (first < last), last * (first < last)
+    return count
+
+
+@inline
+def _are_waiting(
+    stencils: Stencils, order: np.ndarray | None, values: np.ndarray, start: Index, stop: Index
+) -> bool:
+    """Whether more than a few of these positions have a neighbour beyond the front."""
+    waiting = 0
+    for position in range(start, stop, np.uint64(tuning.FEW_WAITING)):
+        total = 0.0
+        for column in range(np.uint64(len(stencils.neighbours))):
+            total += values[neighbour(stencils, _state(order, position), column)]
+        waiting += total != total
+    return waiting * tuning.FEW_WAITING**2 > int(stop - start)
 
 
 @kernel
 def advance(
     stencils: Stencils,
-    gamma: float,
-    order: np.ndarray,
+    predecessors: Graph,
+    window: Window,
+    pace: Pace,
+    order: np.ndarray | None,
     opens: np.ndarray,
-    settled: float,
-    reach: int,
-    backups: int,
-    cursor: np.ndarray,
     values: np.ndarray,
+    steps: int,
+    backups: int,
 ) -> None:
-    """Move the front on until all is settled or `cursor[BACKUPS]` passes `backups`.
-
-    A value is settled when it moves by less than `settled`, or when it is `reach` positions
-    behind the front.
-    """
-    count, tail, head = len(order), cursor[TAIL], cursor[HEAD]
-    while tail < count and cursor[BACKUPS] < backups:
-        front, layers = head, cursor[LAG]  # Fewer would leave the window waiting for them.
-        while front < count and layers > 0:
-            front += 1
+    """Move the front on, until all is settled or after this many `steps` or about `backups`."""
+    cursor, count = window.cursor, np.uint64(len(opens))
+    tail, near, head = np.uint64(cursor[TAIL]), np.uint64(cursor[NEAR]), np.uint64(cursor[HEAD])
+    backups += cursor[BACKUPS]
+    while True:
+        if not pace.reach:
+            chased = _chase(stencils, predecessors, window, pace, values, backups - cursor[BACKUPS])
+            cursor[BACKUPS], cursor[CHASED] = cursor[BACKUPS] + chased, cursor[CHASED] + chased
+        if tail == count or not steps or cursor[BACKUPS] >= backups:
+            break
+        young, front, layers, least = (
+            np.uint64(cursor[YOUNG]),
+            head,
+            cursor[STRIDE],
+            tail + np.uint64(tuning.LEAST_WINDOW),
+        )
+        while front < count and (layers > 0 or front < least or not opens[front]):
+            front += ONE
             layers -= front < count and opens[front]
-        tail = tail if tail > head - reach else head - reach
-        moving = waiting = np.uint64(head)
-        layers = 0
-        for position in range(np.uint64(tail), np.uint64(front)):
-            if position + AHEAD + AHEAD < np.uint64(front):
-                prefetch_stencil(stencils, order[position + AHEAD], order[position + AHEAD + AHEAD])
-            state = order[position]
-            own = values[state] if position < np.uint64(head) else 0.0
-            change, waits = best_change(stencils, gamma, state, values, own)
-            values[state] = own + change
-            if position < moving and abs(change) > settled + EPSILON * abs(own):
-                moving = np.uint64(position)
-            if waits and position < waiting:
-                waiting = np.uint64(position)
-        for position in range(waiting + ONE, np.uint64(head + (head < count))):
-            layers += opens[position]
-        cursor[LAG] = layers if layers > cursor[LAG] else cursor[LAG]
-        cursor[BACKUPS] += front - tail
-        tail = np.int64(moving)
-        if tail < count:
-            tail = _layers_back(opens, tail, cursor[LAG])
-        cursor[TAIL], cursor[HEAD], head = tail, front, front
+        # States retire about as fast as they come. Only those that soon may need their marks.
+        batch = max(front - head, (front - tail) >> np.uint64(4), ONE)
+        near = max(min(tail + np.uint64(5) * batch // np.uint64(2) + ONE, head), near)
+        _check(stencils, predecessors, window, pace, order, values, tail, near)
+        _sweep(stencils, window.boosts, pace.leap, order, values, near, max(near, young), False)
+        _sweep(stencils, window.boosts, pace.leap, order, values, max(near, young), head, True)
+        _admit(stencils, predecessors, window, pace.damping, order, values, head, front)
+        cursor[BACKUPS] += np.int64(front - tail)
+        cursor[STRIDE] += front < count and _are_waiting(stencils, order, values, young, head)
+
+        quorum = max(tuning.QUORUM, 1 - tuning.RELENTING * (front - tail) / max(front - head, ONE))
+        while tail + batch + (batch >> ONE) <= near or tail < near == head:
+            if not _retire(stencils, window, quorum, order, tail, min(tail + batch, near)):
+                break
+            tail = min(tail + batch, near)
+        cursor[YOUNG], head, steps = head, front, steps - 1
+        if pace.reach:
+            tail = np.uint64(max(np.int64(tail), np.int64(head) - pace.reach))
+    cursor[TAIL], cursor[NEAR], cursor[HEAD] = tail, near, head

@@ -8,17 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastdp.kernels.bellman import EPSILON
 from fastdp.kernels.graph import Graph
 from fastdp.kernels.jit import inline, kernel
 from fastdp.kernels.lanes import prefetch
 from fastdp.kernels.stencils import Stencils
 from fastdp.kernels.tables import Index, span, target
-from fastdp.kernels.wavefront import BACKUPS, HEAD, LAG, TAIL, advance
+from fastdp.kernels.wavefront import Pace, advance
+from fastdp.kernels.window import BACKUPS, CHASED, CURSOR, HEAD, TAIL, Window
 
 # The cursor goes on with the start of the last layer, and counts of layers, exits and links.
-LAYER, CLOCK, EXITING, LINKS = range(BACKUPS + 1, BACKUPS + 5)
+LAYER, CLOCK, EXITING, LINKS = range(CURSOR, CURSOR + 4)
 INNER, BORDER, ADMITTED = range(3)
+_MOST_CHASED = 100_000  # In a step, so that the other ranks are not kept waiting long.
 
 
 class Front(NamedTuple):
@@ -77,7 +78,7 @@ def _admit_readers(predecessors: Graph, front: Front, post: Post, state: Index, 
 
 
 @inline
-def _read(predecessors: Graph, front: Front, post: Post, settled: float, values: np.ndarray) -> int:
+def _read(predecessors: Graph, front: Front, post: Post, pace: Pace, values: np.ndarray) -> int:
     """Take in the ghosts' values, and move the tail back to the states that they unsettle."""
     cursor, inbox = front.cursor, post.inbox
     count = cursor[HEAD]
@@ -88,7 +89,7 @@ def _read(predecessors: Graph, front: Front, post: Post, settled: float, values:
             state = post.ghosts[ghost]
             if values[state] != values[state]:
                 count = _admit_readers(predecessors, front, post, state, count)
-            if not abs(value - values[state]) <= settled + EPSILON * abs(value):
+            if not abs(value - values[state]) <= pace.settled + pace.blur * abs(value):
                 cursor[TAIL] = min(cursor[TAIL], post.readers[ghost])
             values[state] = value
     return count
@@ -116,16 +117,15 @@ def step(
     predecessors: Graph,
     front: Front,
     post: Post,
-    gamma: float,
+    window: Window,
     values: np.ndarray,
-    settled: float,
-    reach: int,
+    pace: Pace,
     layers: int,
 ) -> int:
-    """Go on by `layers`, and count the backups. `settled` and `reach` are as for `advance`."""
+    """Go on by `layers`, and count the backups. `window` has the cursor of `front`."""
     cursor = front.cursor
-    count = _read(predecessors, front, post, settled, values)
-    before, earliest, lag = cursor[BACKUPS], cursor[TAIL], cursor[LAG]
+    count = _read(predecessors, front, post, pace, values)
+    before, chased, earliest = cursor[BACKUPS], cursor[CHASED], cursor[TAIL]
     for _ in range(layers):
         head = cursor[HEAD]
         for position in range(np.uint64(cursor[LAYER]), np.uint64(head)):
@@ -142,8 +142,6 @@ def step(
         cursor[CLOCK] += 1
         earliest = min(earliest, cursor[TAIL])
         order, opens = front.order[:count], front.opens[:count]
-        advance(stencils, gamma, order, opens, settled, reach, cursor[BACKUPS] + 1, cursor, values)
-        if layers > 1:  # Waiting for a late ghost is no reason to look further back.
-            cursor[LAG] = lag
-    _write(front, post, settled, values, earliest)
+        advance(stencils, predecessors, window, pace, order, opens, values, 1, _MOST_CHASED)
+    _write(front, post, pace.settled, values, earliest if cursor[CHASED] == chased else 0)
     return cursor[BACKUPS] - before

@@ -15,7 +15,7 @@ from fastdp.solvers.core.arguments import process_of, real_number
 from fastdp.solvers.core.monitor import Progress
 from fastdp.solvers.core.stopping import Tolerance
 from fastdp.solvers.problem import status_of
-from fastdp.solvers.routes.optimise import finish
+from fastdp.solvers.routes.optimise import checked, finish
 from fastdp.solvers.structure import graphs
 from fastdp.solvers.structure.proper import break_ties_toward_exits
 
@@ -49,7 +49,8 @@ def solve(
 
         values, dead = _propose(exits, tol)
         tolerance = Tolerance(tol)
-        values, choice, check = finish(exits, values, tolerance, BlockEvaluator())
+        first = checked(exits, tolerance, values)
+        values, choice, check = finish(exits, first, tolerance, BlockEvaluator())
         proof = tolerance.judge_residual(exits, check)
         bound, converged, status = proof.bound, proof.converged, status_of(proof)
         residual = check.policy_residual

@@ -7,13 +7,16 @@ import numpy as np
 from fastdp import memory, tuning
 from fastdp.kernels.graph import Graph
 from fastdp.kernels.jit import compiled_for
-from fastdp.kernels.wavefront import BACKUPS, HEAD, LAG
+from fastdp.kernels.wavefront import Pace
+from fastdp.kernels.window import BACKUPS, HEAD, QUIET, Window
 from fastdp.model.patterns import ranges
 from fastdp.mpi.front import BORDER, CLOCK, LINKS, Front, Post, step
 from fastdp.mpi.process import BlockExits
 from fastdp.mpi.stripes import Halo
 from fastdp.mpi.team import mpi
-from fastdp.solvers.routes.wavefront import stencils_of
+from fastdp.solvers.core.stopping import Tolerance
+from fastdp.solvers.routes.wavefront import cheap_move, pace_for
+from fastdp.solvers.structure.stencils import damping_for, stencils_of
 
 _ROUNDS_A_MEETING = 32  # Between meetings of all ranks, only neighbours wait for each other.
 _WORTH_A_ROUND = 64  # New states a rank.
@@ -26,25 +29,29 @@ def wavefront(exits: BlockExits, tol: float) -> np.ndarray | None:
     process, team = exits.process, exits.process.team
     if not (process.has_exits and process.largest(len(exits.exiting))):
         return None
-    stencils = stencils_of(process.alone())
-    if process.largest(stencils is None):
+    stencils = stencils_of(process.alone(process.census.acting))
+    if process.largest(stencils is None) or stencils is None:
         return None
     values = np.zeros(process.n_states)
     np.copyto(values, np.nan, where=process.census.acting)
     mail = _Mail(process.halo, exits.reverse.exact)
-    front = _front(exits, mail.post)
-    cursor, args = (
-        front.cursor,
-        (stencils, exits.reverse.exact, front, mail.post, process.gamma, values),
-    )
-    go_on = compiled_for(step, *args, 0.0, 0, 0)
+    own = process.live.nonzero()[0]
+    memory.require((5 + len(stencils.actions)) * len(own) + 2 * len(values), "the wavefront")
+    window = Window.new(len(values), len(own), len(stencils.actions), LINKS + 1)
+    np.multiply(~process.live, QUIET, out=window.marks)  # News of ghosts comes by post.
+    damping = -process.largest(-damping_for(stencils, own))
+    del own
+    front, cursor = _front(exits, mail.post, window.cursor), window.cursor
+    args = stencils, exits.reverse.exact, front, mail.post, window, values
+    go_on = compiled_for(step, *args, Pace(0.0, 0.0, 0.0, 0.0), 0)
     steps, admitted, layers, hurried = 0, 0, 1, False
     while True:
         # If the layers to come are as large as those so far, there will be this many in all.
         depth = (steps + 1) * process.n_live / max(admitted, math.isqrt(process.n_live))
-        settled = exits.residual_for(tol, exits.terminal_reward - 8 * depth * exits.step_cost) / 2
-        reach = tuning.HURRIED_LAYERS * (int(cursor[HEAD]) // steps + 1) if hurried else len(values)
-        given = *args, float(settled), reach, layers
+        slope = tuning.FIRST_SLOPE * cheap_move(exits)
+        pace = pace_for(exits, Tolerance(tol), depth, slope, damping)
+        reach = hurried * tuning.HURRIED_LAYERS * (int(cursor[HEAD]) // max(steps, 1) + 1)
+        given = *args, pace._replace(reach=reach), layers
         with team.talking():
             for _ in range(_ROUNDS_A_MEETING):
                 backups = go_on(*given)
@@ -68,16 +75,15 @@ def wavefront(exits: BlockExits, tol: float) -> np.ndarray | None:
     return values
 
 
-def _front(exits: BlockExits, post: Post) -> Front:
+def _front(exits: BlockExits, post: Post, cursor: np.ndarray) -> Front:
     """The front starts at the best exits. One that pays k moves less joins k layers later."""
     process, worths = exits.process, exits.appraisal[0]
     count = int(np.count_nonzero(process.live))
-    memory.require(5 * count + process.n_states, "the wavefront")
     behind = np.maximum(exits.terminal_reward - 2e-9 * abs(exits.terminal_reward) - worths, 0)
     due = behind // exits.step_cost if exits.step_cost > 0 else np.where(behind > 0, np.inf, 0)
     soonest = np.argsort(due := due.clip(max=_NEVER), kind="stable")
-    marks, cursor = np.zeros(process.n_states, np.uint8), np.zeros(LINKS + 1, np.int64)
-    marks[post.states], cursor[LAG] = BORDER, 1
+    marks = np.zeros(process.n_states, np.uint8)
+    marks[post.states] = BORDER
     order, opens = np.empty(count, np.uint32), np.zeros(count, bool)
     return Front(order, opens, marks, exits.exiting[soonest], due[soonest], cursor)
 

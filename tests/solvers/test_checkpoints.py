@@ -32,7 +32,7 @@ def evaluation(mdp, gamma, **options):
 
 # Each job, the stage at which it is killed, and after how many saves.
 JOBS = {
-    "wavefront": (lambda **on: fastdp.solve(maze(1001), 1, **on), "front", 1),
+    "wavefront": (lambda **on: fastdp.solve(maze(1001), 1, **on), "window", 1),
     "refining": (lambda **on: fastdp.solve(queue(), 0.99, **on), "values", 3),
     "in place": (lambda **on: fastdp.value_iteration(maze(41), 1, **on), "iterations", 30),
     "synchronous": (
@@ -88,7 +88,7 @@ def test_a_killed_run_resumes_to_the_same_answer(name, tmp_path):
     resumed = job(checkpoint=path)
     assert wanted.converged
     assert_agree(resumed, wanted)
-    if stage == "front":
+    if stage == "window":
         np.testing.assert_array_equal(resumed.values, wanted.values)
     else:
         assert resumed.sweeps < wanted.sweeps

@@ -1,7 +1,10 @@
 """Solving a model whole: propose values by its structure, check them, and refine."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from fastdp.solvers.core.action_elimination import ActionElimination
 from fastdp.solvers.core.process import Check
 from fastdp.solvers.core.stopping import Tolerance
 from fastdp.solvers.routes.linear import Evaluator
@@ -14,17 +17,27 @@ from fastdp.solvers.structure.exits import Exits
 Optimum = tuple[np.ndarray, np.ndarray, Check]  # Values, choice, and their check.
 
 
+class Start(NamedTuple):
+    """Values to refine, and the first pass over them."""
+
+    values: np.ndarray
+    choice: np.ndarray
+    check: Check
+    q_bounds: ActionElimination | None
+
+
 def optimise(exits: Exits, tolerance: Tolerance, evaluator: Evaluator | None = None) -> Optimum:
+    return finish(exits, start(exits, tolerance), tolerance, evaluator)
+
+
+def start(exits: Exits, tolerance: Tolerance) -> Start:
     values = exits.process.resumed_values()
     if values is None:
         values = search(exits) if exits.searchable else propose(exits, tolerance)
-    return finish(exits, values, tolerance, evaluator)
+    return checked(exits, tolerance, values)
 
 
-def finish(
-    exits: Exits, values: np.ndarray, tolerance: Tolerance, evaluator: Evaluator | None = None
-) -> Optimum:
-    """`optimise` from these values. MPI ranks run it too; see `Process.largest`."""
+def checked(exits: Exits, tolerance: Tolerance, values: np.ndarray) -> Start:
     process = exits.process
     choice = process.new_choice()
     is_proposed = process.has_exits and (values[:1000].any() or values.any())
@@ -32,12 +45,20 @@ def finish(
     quick = quick_check(exits, tolerance, values, choice) if is_proposed else None
     check = quick or process.improve(values, choice, q_bounds=q_bounds)
     process.monitor.residuals.append(check.residual)
+    return Start(values, choice, check, q_bounds)
+
+
+def finish(
+    exits: Exits, first: Start, tolerance: Tolerance, evaluator: Evaluator | None = None
+) -> Optimum:
+    """`optimise` from there. MPI ranks run it too; see `Process.largest`."""
+    process, (values, choice, check, q_bounds) = exits.process, first
     check = refine(exits, values, choice, check, tolerance, evaluator, q_bounds)
     if process.gamma == 1 and tolerance.is_lost(exits, check):
         # A rough proposal's policy can take too long to arrive for float64 to evaluate it.
         again, direct = np.zeros(process.n_states), exits.proper_choice()
-        first = process.improve(again, direct, np.inf)
-        second = refine(exits, again, direct, first, tolerance, evaluator)
+        own = process.improve(again, direct, np.inf)
+        second = refine(exits, again, direct, own, tolerance, evaluator)
         if second.residual < check.residual:
             return again, direct, second
     return values, choice, check

@@ -8,7 +8,8 @@ from fastdp.solvers.core.stopping import Tolerance
 from fastdp.solvers.routes.absorbing import optimise_toward_absorbing
 from fastdp.solvers.routes.centring import level_hides_digits, optimise_centred
 from fastdp.solvers.routes.components import by_components
-from fastdp.solvers.routes.optimise import optimise
+from fastdp.solvers.routes.optimise import finish, start
+from fastdp.solvers.routes.radii import proved_along_walks
 from fastdp.solvers.routes.ties import head_for_exits
 from fastdp.solvers.structure.exits import Exits
 from fastdp.solvers.structure.proper import break_ties_toward_exits
@@ -32,7 +33,12 @@ def optimum(exits: Exits, tolerance: Tolerance, exit_values: np.ndarray | None =
     found = optimise_toward_absorbing(exits, tolerance)
     if not found and level_hides_digits(process, tolerance):
         return optimise_centred(exits, tolerance)
-    values, choice, check = found or optimise(exits, tolerance)
+    if not found:
+        first = start(exits, tolerance)
+        if proved := proved_along_walks(exits, tolerance, *first[:3]):
+            return head_for_exits(exits, proved, first.check)
+        found = finish(exits, first, tolerance)
+    values, choice, check = found
     proof = tolerance.judge_residual(exits, check)
     if not process.can_expand or tolerance.is_fair(exits, proof, values):
         residual = check.policy_residual
@@ -41,8 +47,8 @@ def optimum(exits: Exits, tolerance: Tolerance, exit_values: np.ndarray | None =
         return Solution(values, choice, proof, exits.bound(residual, check))
 
     # That pass charges every state with the worst residual. Solve for each one's own error.
-    start = values if proof.at_floor else np.zeros(process.n_states)
-    return head_for_exits(exits, by_components(exits, tolerance, start, sweep=False))
+    again = values if proof.at_floor else np.zeros(process.n_states)
+    return head_for_exits(exits, by_components(exits, tolerance, again, sweep=False))
 
 
 def _sprawls(exits: Exits) -> bool:

@@ -1,79 +1,148 @@
-"""Driving the wavefront: laying the model out for it, and limiting its work."""
+"""Driving the wavefront: choosing how close it must come, and limiting its work."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from math import isqrt
 
 import numpy as np
 
 from fastdp import memory, tuning
-from fastdp.kernels import stencils as layout
-from fastdp.kernels import wavefront as kernels
-from fastdp.kernels.lanes import LANES
-from fastdp.kernels.stencils import Stencils
-from fastdp.kernels.tables import Tables
-from fastdp.kernels.threads import over_range
-from fastdp.kernels.wavefront import BACKUPS, HEAD, LAG, TAIL
-from fastdp.solvers.core.process import Process
-from fastdp.solvers.structure.graphs import Layers
+from fastdp.kernels.bellman import EPSILON
+from fastdp.kernels.graph import Graph
+from fastdp.kernels.stencils import Stencils, scatter
+from fastdp.kernels.threads import interruptibly, over_range, side_by_side
+from fastdp.kernels.wavefront import Pace, advance
+from fastdp.kernels.window import BACKUPS, CHASED, FIRST, HEAD, LAST, TAIL, Window
+from fastdp.solvers.core.checkpoint import Checkpoint
+from fastdp.solvers.core.stopping import Tolerance
+from fastdp.solvers.structure.exits import Exits
+from fastdp.solvers.structure.stencils import damping_for, renumbered, stencils_of
 
 
-def _likely_degree(tables: Tables) -> int:
-    """The most neighbours among a sample of states, rounded up: each guess is compiled anew."""
-    owners, most = len(tables.state_ptr) - 1, 1
-    for owner in range(0, owners, 1 + owners // 100):
-        start, stop = tables.row_ptr[tables.state_ptr[owner : owner + 2]]
-        itself = owner if tables.patterns is None else 0
-        most = max(most, len(set(tables.targets[start:stop].tolist()) - {itself}))
-    return -(-most // 4) * 4
+def pace_for(
+    exits: Exits, tolerance: Tolerance, depth: float, slope: float, damping: float
+) -> Pace:
+    """For a front that goes `depth` layers, and loses about `slope` in each."""
+    top, fall = exits.terminal_reward - exits.step_cost, depth * slope
+    settled, blur = tolerance.residual_for(exits, top, top - fall) / 2, EPSILON / 2
+    if top - exits.worst_reward > fall:
+        # Rewards as large as the values round coarsely, and the proof will add up the residuals.
+        settled, blur = settled / 4, 4 * EPSILON
+    return Pace(float(settled), blur, damping, float(tuning.LEAP * slope))
 
 
-def stencils_of(process: Process) -> Stencils | None:
-    """The process in stencil form, or None if a state has too many actions and neighbours."""
-    tables = process.tables
-    owners, degree = len(tables.state_ptr) - 1, _likely_degree(tables)
-    width = -(-int((tables.state_ptr[1:] - tables.state_ptr[:-1]).max()) // LANES) * LANES
-    while width * degree <= tuning.LARGEST_BLOCK:
-        memory.require(8 * (degree + 1) * (width + 1) * owners, "laying the model out")
-        links = np.empty(owners * (degree + 1), np.uint32)
-        blocks = np.empty(len(links) * width)
-        stencils = Stencils(
-            links, blocks, tables.patterns, tables.scales, (0,) * degree, (0,) * width
-        )
-        args = tables, process.gamma, tables.patterns is not None, stencils
-        scratch = blocks.view(np.uint64), np.zeros(owners, np.uint32)
-        work = len(tables.probs) // 4
-        if all(over_range(layout.fill_stencils, args + scratch, owners, work, process.threads)):
-            return stencils
-        degree += max(degree // 8 * 4, 4)
-    return None
+def cheap_move(exits: Exits) -> float:
+    """The size of the step cost, unless that is next to nothing beside the dearest move."""
+    dearest = abs(exits.worst_move) if exits.worst_move < np.inf else 0.0
+    return max(abs(exits.step_cost), dearest / tuning.STEEPEST**2)
 
 
-def wavefront(
-    process: Process, stencils: Stencils, layers: Layers, settled: float, values: np.ndarray
-) -> None:
-    """Propose values for the states in `layers`, which start at NaN.
+@dataclass
+class Wavefront:
+    """A model laid out for the wavefront. Without an `order`, its states are named by position."""
 
-    A value counts as final once it moves by less than `settled`. Where values will not settle,
-    the front hurries on and leaves a rough answer for policy iteration to finish.
-    """
-    count, monitor = len(layers.order), process.monitor
-    cursor = np.zeros(BACKUPS + 1, np.int64)
-    cursor[LAG] = 1
-    allowance = min(max(isqrt(count), tuning.ALLOWANCE[0]), tuning.ALLOWANCE[1])
-    if process.checkpoint and process.checkpoint.restore("front", values=values, cursor=cursor):
-        cursor[TAIL : HEAD + 1] = np.sort(cursor[TAIL : HEAD + 1]).clip(0, count)
+    exits: Exits
+    stencils: Stencils
+    predecessors: Graph
+    order: np.ndarray | None
+    damping: float
 
-    def advance(reach: int, backups: int) -> None:
-        limit = cursor[BACKUPS] + min(backups, tuning.BACKUPS_A_CALL)
-        kernels.advance(stencils, process.gamma, *layers, settled, reach, limit, cursor, values)
-        monitor.report("wavefront: {:.0%} of the states settled", cursor[TAIL] / count)
-        if process.checkpoint:
-            process.checkpoint.offer("front", values=values, cursor=cursor)
+    @staticmethod
+    def suits(exits: Exits) -> bool:
+        """Whether the model has chance, exits, and few entries a state, which are not scattered."""
+        process = exits.process
+        sparse = tuning.TINY < process.work <= tuning.MOST_SEARCHED * process.n_states
+        if not (sparse and process.has_exits and len(exits.exiting)):
+            return False
+        return not (exits.searchable or exits.shape.scattered)
 
-    while cursor[TAIL] < count:
-        allowed = allowance * (cursor[HEAD] + 10) + 20 * count - cursor[BACKUPS]
-        if allowed <= 0:
-            break
-        advance(count, allowed)
-    while cursor[HEAD] < count:
-        advance(tuning.HURRIED_LAYERS * count // (1 + int(np.count_nonzero(layers.opens))), count)
-    monitor.backups += int(cursor[BACKUPS])
+    @classmethod
+    def of(cls, exits: Exits) -> Wavefront | None:
+        if not cls.suits(exits):
+            return None
+        process, predecessors = exits.process, exits.predecessors
+        links = predecessors if exits.reverse.is_own else None
+        calls: list = [lambda: exits.layers.order, partial(stencils_of, process, links)]
+        order, stencils = side_by_side(calls, len(process.tables.probs), process.threads)
+        if stencils is None:
+            return None
+        damping = damping_for(stencils, order)
+        if links is None or process.checkpoint:  # That saves values by state.
+            return cls(exits, stencils, predecessors, order, damping)
+        stencils = renumbered(stencils, order, process.threads)  # So that sweeps stream.
+        return cls(exits, stencils, predecessors._replace(targets=stencils.links), None, damping)
+
+    def values(self, tolerance: Tolerance) -> np.ndarray:
+        """A proposal. Where values will not settle, the front hurries on and leaves rough ones."""
+        exits, step = self.exits, cheap_move(self.exits)
+
+        def pace(values: np.ndarray, head: int) -> Pace:
+            slope = tuning.FIRST_SLOPE * step
+            if head:  # The best of the latest values, since others may be risking a fine.
+                latest = slice(max(head - tuning.LEAST_WINDOW, 0), head)
+                best = values[latest if self.order is None else self.order[latest]].max()
+                layers = 1 + np.count_nonzero(exits.layers.opens[:head])
+                slope = tuning.STEEPENING * (exits.terminal_reward - best) / layers
+                slope = min(max(step, slope), tuning.STEEPEST * step)
+            return pace_for(exits, tolerance, exits.layers.depth, slope, self.damping)
+
+        return self._run(self.stencils, exits.best_move, pace, exits.process.checkpoint)
+
+    def correction(self, base: np.ndarray, bonus: np.ndarray, settled: float) -> np.ndarray:
+        """What must be added to the values `base`, if each move earns its state's `bonus` too."""
+        pace, dearest = Pace(settled, EPSILON, self.damping, cheap_move(self.exits)), bonus.max()
+        if self.order is None:
+            base, bonus = base.take(self.exits.layers.order), bonus.take(self.exits.layers.order)
+        return self._run(self.stencils._replace(base=base, bonus=bonus), dearest, lambda *_: pace)
+
+    def _run(
+        self,
+        stencils: Stencils,
+        reward: float,
+        pace: Callable[[np.ndarray, int], Pace],
+        checkpoint: Checkpoint | None = None,
+    ) -> np.ndarray:
+        """The values, by state. One that cannot exit is supposed to earn `reward` for ever."""
+        process, (order, opens) = self.exits.process, self.exits.layers
+        count, width = len(order), len(stencils.actions)
+        memory.require(9 * process.n_states + (8 + width) * count, "the wavefront")
+        out = np.zeros(process.n_states)
+        if len(stranded := self.exits.stranded_states):
+            out[stranded] = reward / (1 - process.gamma)
+        if self.order is None:
+            values, window = np.full(count, np.nan), Window.new(count, count, width)
+        else:
+            values, window = out, Window.new(len(out), count, width)
+            pending = process.live & ~self.exits.stranded() if len(stranded) else process.live
+            interruptibly(np.copyto, (values, np.nan, "same_kind", pending), len(values))
+            np.logical_not(pending, out=window.marks, casting="unsafe")  # That is, QUIET.
+        cursor = window.cursor
+        saved = {"values": values, "cursor": cursor, "marks": window.marks, "boosts": window.boosts}
+        if checkpoint and checkpoint.restore("window", **saved):
+            cursor[TAIL : HEAD + 1] = np.sort(cursor[TAIL : HEAD + 1]).clip(0, count)
+            cursor[FIRST : LAST + 1] = 0
+        elif checkpoint and checkpoint.restore("front", values=values):  # As 0.1.0 saved it.
+            cursor[HEAD] = np.append(np.isnan(values[order]), True).argmax()
+
+        def go_on(backups: int, reach: int = 0) -> None:
+            # The first calls are short, so that the pace is soon set by measurement.
+            backups = min(backups, tuning.BACKUPS_A_CALL, 4 * cursor[BACKUPS] + count // 8 + 1)
+            given = window, pace(values, cursor[HEAD])._replace(reach=reach), self.order, opens
+            advance(stencils, self.predecessors, *given, values, count, backups)
+            process.monitor.report("wavefront: {:.0%} of the states settled", cursor[TAIL] / count)
+            if checkpoint and not window.has_work:
+                checkpoint.offer("window", **saved)
+
+        allowance = min(max(isqrt(count), tuning.ALLOWANCE[0]), tuning.ALLOWANCE[1])
+        while cursor[TAIL] < count or window.has_work:
+            spent = cursor[BACKUPS] + tuning.CHASING * cursor[CHASED]
+            if (allowed := allowance * (cursor[HEAD] + 10) + 20 * count - spent) <= 0:
+                break
+            go_on(allowed)
+        while cursor[HEAD] < count:
+            go_on(count, 1 + tuning.HURRIED_LAYERS * count // self.exits.layers.depth)
+        process.monitor.backups += int(cursor[BACKUPS])
+        if self.order is None:
+            over_range(scatter, (values, order, out), count, count, process.threads)
+        return out

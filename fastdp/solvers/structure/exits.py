@@ -88,6 +88,12 @@ class Exits:
         return best + 1e-9 * abs(best)
 
     @cached_property
+    def worst_reward(self) -> float:
+        """About the least that a move pays, or an exit that cannot be avoided."""
+        process, worst = self.process, min(self.worst_move, self.appraisal[0].min(initial=np.inf))
+        return -float(process.largest(-worst))
+
+    @cached_property
     def reverse(self) -> Reverse:
         return Reverse(self.process.tables, self.process.live, self.process.threads)
 

@@ -23,6 +23,10 @@ class Layers(NamedTuple):
     order: np.ndarray
     opens: np.ndarray
 
+    @property
+    def depth(self) -> int:
+        return 1 + int(np.count_nonzero(self.opens))
+
 
 def search_back(
     graph: Graph,

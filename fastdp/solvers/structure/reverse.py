@@ -1,5 +1,6 @@
 """The edges into each state, in whichever form is cheapest for their use."""
 
+from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -48,6 +49,11 @@ class Reverse:
             return Graph(None, padded.ravel(), offsets.arrivals, len(offsets.back))
         return ("exact" not in vars(self) and self._symmetric()) or self.exact
 
+    @property
+    def is_own(self) -> bool:
+        """Whether `quick` also lists the live states that each leads to."""
+        return self.quick.pointers is None and self.quick.patterns is None
+
     def weighted(self, best_move: float) -> tuple[Inflow, Sieve | None]:
         """For a deterministic model, in which no move pays more than `best_move`."""
         tables = self._tables
@@ -86,13 +92,11 @@ class Reverse:
         work, is_chain = len(tables.probs), len(tables.rewards) <= count
         if tables.patterns is not None or is_chain or work < tuning.SHARED_WORK:
             return None
+        graph = neighbours(tables, self._live, tuning.DEGREES[:2], self._threads)
         sharing = count, work, self._threads
-        for width in tuning.NEIGHBOURS:
-            memory.require(4 * width * count, "listing each state's predecessors")
-            graph = Graph(None, np.empty(width * count + MATCHED, np.uint32), None, width)
-            if all(over_range(kernels.list_neighbours, (tables, self._live, graph), *sharing)):
-                return graph if all(over_range(kernels.is_symmetric, (graph,), *sharing)) else None
-        return None
+        return (
+            graph if graph and all(over_range(kernels.is_symmetric, (graph,), *sharing)) else None
+        )
 
     def _sorted(self, weighted: bool) -> tuple[Graph, np.ndarray]:
         """By a counting sort of the entries."""
@@ -107,6 +111,23 @@ class Reverse:
         args = tables, latest, pointers, sources, rewards if weighted else None
         interruptibly(kernels.fill_sources, args, edges)
         return Graph(pointers, sources[:-1]), rewards
+
+
+def neighbours(
+    tables: Tables, live: np.ndarray, widths: Sequence[int], threads: int
+) -> Graph | None:
+    """The other states that each leads to, in the first of `widths` that holds them, if any does.
+
+    In plain form only live states count.
+    """
+    rows, count = tables._replace(patterns=None, scales=None), len(tables.state_ptr) - 1
+    for width in widths:
+        memory.require(4 * width * count, "listing each state's neighbours")
+        graph = Graph(None, np.empty(width * count + MATCHED, np.uint32), None, width)
+        args = rows, live if tables.patterns is None else None, graph
+        if all(over_range(kernels.list_neighbours, args, count, len(tables.probs), threads)):
+            return graph._replace(patterns=tables.patterns)
+    return None
 
 
 def _sieve(offsets: Offsets, best: np.ndarray) -> Sieve:
