@@ -39,11 +39,11 @@ def q_value(tables: Form, gamma: float, row: int, base: int, values: np.ndarray)
 def _best_row(tables: Tables, gamma: float, state: int, values: np.ndarray) -> tuple:
     """The greatest Q-value of a state, and the first row that has it."""
     first, last, base = span(tables.state_ptr, tables.patterns, state)
-    best, chosen = -np.inf, first
-    for row in range(first, last):
+    best, chosen, row = -np.inf, first, first
+    while row < last:
         value = q_value(tables, gamma, row, base, values)
         chosen = row if value > best else chosen
-        best = value if value > best else best
+        best, row = value if value > best else best, successor(row)
     return best, chosen
 
 

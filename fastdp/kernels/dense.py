@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastdp.kernels.jit import by_type, inline, kernel
-from fastdp.kernels.lanes import LANES, add_freely, add_product, lane, load, spread
+from fastdp.kernels.lanes import LANES, add_freely, add_product, lane, load, prefetch, spread
 from fastdp.kernels.tables import ONE, Index, Tables, span
 
 _LANES = np.uint64(LANES)
@@ -49,6 +49,11 @@ def either(plain: Callable[..., Any], dense: Callable[..., Any]) -> Callable[...
 @inline
 def _length(dense: Dense, row: Index) -> Index:
     return np.uint64(dense.row_ptr[row + ONE]) - np.uint64(dense.row_ptr[row])
+
+
+@inline
+def prefetch_row(dense: Dense, row: Index) -> None:
+    prefetch(dense.probs, dense.starts[row])
 
 
 @inline

@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastdp.kernels import dense
 from fastdp.kernels.bellman import EPSILON, advantage_from, expectation
-from fastdp.kernels.dense import Form
+from fastdp.kernels.dense import Form, either
 from fastdp.kernels.jit import inline, kernel
-from fastdp.kernels.lanes import lowest_bit, not_below, pick, successor
+from fastdp.kernels.lanes import lane, lowest_bit, not_below, pair, pick, successor, where_greater
 from fastdp.kernels.tables import AHEAD, ONE, Index, prefetch_row, span
 
 GROUP = np.uint64(8)  # The bounds that `not_below` compares at once.
+_prefetch_row = either(prefetch_row, dense.prefetch_row)
 
 
 class QBounds(NamedTuple):
@@ -43,17 +45,21 @@ def _read(
 
 
 @inline
+def _leading(row: Index, gain: float, error: float, to_beat: float) -> tuple:
+    """The chosen row; its advantage and the error in that; what another must beat; and the bounds
+    on the greatest advantage. The pairs let `_challenged` do without a branch."""
+    return row, pair(gain, error), pair(to_beat, to_beat), gain + error, gain - error
+
+
+@inline
 def _challenged(best: tuple, row: Index, rival: float, doubt: float, blur: float) -> tuple:
-    """`best` after one more row. It holds the chosen row, with its advantage and the error in
-    that; what another must beat; and the bounds on the greatest advantage."""
-    chosen, gain, error, to_beat, above, below = best
+    """`best`, as from `_leading`, after one more row."""
+    chosen, kept, to_beat, above, below = best
     most, least = rival + doubt, rival - doubt
-    wins = least > to_beat
     return (
-        pick(wins, row, chosen),
-        pick(wins, rival, gain),
-        pick(wins, doubt, error),
-        pick(wins, most + blur, to_beat),
+        pick(least > lane(to_beat, 0), row, chosen),
+        where_greater(pair(least, least), to_beat, pair(rival, doubt), kept),
+        where_greater(pair(least, least), to_beat, pair(most + blur, most + blur), to_beat),
         most if most > above else above,
         least if least > below else below,
     )
@@ -65,14 +71,14 @@ def _among_all(
 ) -> tuple:
     row, last, base = span(tables.state_ptr, tables.patterns, state)
     own, (held, loyalty) = values[state], holder
-    best, blur = (row, np.nan, 0.0, -np.inf, -np.inf, -np.inf), 2 * EPSILON * abs(own)
+    best, blur = _leading(row, -np.inf, 0.0, -np.inf), 2 * EPSILON * abs(own)
     while row < last:
         rival, doubt = _read(tables, gamma, row, base, values, own, margin, False)
         best, row = _challenged(best, row, rival, doubt, blur), successor(row)
     if loyalty >= 0 and best[0] != held:
         gain, error = _read(tables, gamma, held, base, values, own, margin, False)
-        if not best[5] > gain + error + blur + loyalty:
-            return held, gain, error, best[3], best[4], best[5]
+        if not best[4] > gain + error + blur + loyalty:
+            return held, pair(gain, error), best[2], best[3], best[4]
     return best
 
 
@@ -98,8 +104,7 @@ def _among_open(
     blur, headroom = 2 * EPSILON * abs(own), bounds.lift - own
     slack = 2 * blur + 4 * EPSILON * abs(bounds.lift)
     gain, error = _read(tables, gamma, held, base, values, own, margin, bounds.is_level)
-    to_beat = gain + error + blur + (loyalty if loyalty > 0 else 0.0)
-    best = held, gain, error, to_beat, gain + error, gain - error
+    best = _leading(held, gain, error, gain + error + blur + (loyalty if loyalty > 0 else 0.0))
     limit, bounds.rows[held] = gain - error - headroom - 2 * slack, -np.inf
     while group < last:
         waiting, step = ONE, np.uint64(stride)
@@ -107,7 +112,7 @@ def _among_open(
             waiting, step = _open_rows(bounds, group, last, limit), GROUP
         while waiting:
             row, waiting = group + lowest_bit(waiting), waiting & (waiting - ONE)
-            if not bounds.rows[row] + headroom + slack < best[5]:
+            if not bounds.rows[row] + headroom + slack < best[4]:
                 rival, doubt = _read(tables, gamma, row, base, values, own, margin, bounds.is_level)
                 bounds.rows[row] = rival + 2 * doubt + slack - headroom
                 best = _challenged(best, row, rival, doubt, blur)
@@ -123,8 +128,16 @@ def _fetch_open(tables: Form, values: np.ndarray, state: Index, bounds: QBounds)
     if last - first <= GROUP:
         waiting = _open_rows(bounds, first, last, values[state] - bounds.lift)
         while waiting:
-            prefetch_row(tables, first + lowest_bit(waiting))
+            _prefetch_row(tables, first + lowest_bit(waiting))
             waiting &= waiting - ONE
+
+
+@kernel
+def tighten(rewards: np.ndarray, shift: float, rows: np.ndarray, start: int, stop: int) -> None:
+    """Add `shift` to the bounds, rounding up, but to no more than the rewards."""
+    for row in range(np.uint64(start), np.uint64(stop)):
+        moved = rows[row] + shift + 2 * EPSILON * (abs(rows[row]) + abs(shift))
+        rows[row] = moved if moved < rewards[row] else rewards[row]
 
 
 @kernel
@@ -163,7 +176,8 @@ def improve(
             if state + AHEAD < stop and not bounds.is_level:
                 _fetch_open(tables, values, state + AHEAD, bounds)
             best = _among_open(tables, gamma, values, state, margin, holder, bounds)
-        chosen, gain, error, _, above, below = best
+        chosen, kept, _, above, below = best
+        gain, error = lane(kept, 0), lane(kept, 1)
         changed += choice[state] != np.int32(chosen - first)
         choice[state] = chosen - first
         own = values[state]

@@ -123,6 +123,16 @@ def load_bytes(_: Any, array: Any, start: Any) -> tuple:
     return _lanes(array, types.uint64), emit
 
 
+@_instruction(lambda left, right, yes, no: np.where(left > right, yes, no))
+def where_greater(_: Any, left: Any, right: Any, yes: Any, no: Any) -> tuple:
+    """Lane by lane, `yes` if `left` > `right`, else `no`. `pick` may branch for a lone float."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *args[:2]), *args[2:])
+
+    return left(left, left, left, left), emit
+
+
 @_instruction(lambda array, start, vector: array.put(range(start, start + len(vector)), vector))
 def store(_: Any, array: Any, start: Any, vector: Any) -> tuple:
     """The inverse of `load`."""

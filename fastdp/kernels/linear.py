@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastdp.kernels.bellman import expectation
 from fastdp.kernels.jit import inline, kernel, rough
 from fastdp.kernels.tables import ONE, Tables, entries
 
@@ -176,6 +177,20 @@ def bicgstab(
             p[i] = r[i] + beta * (p[i] - omega * v[i])
     _solve_upper(factors, total, x)
     return steps, (square / initial) ** 0.5 if initial > 0 else 0.0
+
+
+@kernel
+def sweep(
+    chain: Tables, gamma: float, source: np.ndarray, result: np.ndarray, start: int, stop: int
+) -> tuple:
+    """`bellman.sweep` with no choice to make, for exits worth 0. Returns the extreme changes."""
+    low, high = np.inf, -np.inf
+    for state in range(np.uint64(start), np.uint64(stop)):
+        value = chain.rewards[state] + gamma * expectation(chain, state, 0, source, 0.0)[0]
+        result[state], change = value, value - source[state]
+        low = change if change < low else low
+        high = change if change > high else high
+    return low, high
 
 
 @rough

@@ -77,11 +77,16 @@ def entries(row_ptr: np.ndarray, row: int) -> range:
 
 @inline
 def prefetch_row(tables: Tables, row: Index) -> None:
-    """Ask for the start of a row ahead of time, where rows are read too sparsely to stream."""
-    entry = np.uint64(tables.row_ptr[row])
-    prefetch(tables.targets, entry)
-    prefetch(tables.probs, entry)
-    prefetch(tables.probs, entry + np.uint64(8))
+    """Ask for a row ahead of time, where rows are read too sparsely to stream.
+
+    Even a short one often straddles cache lines, so both ends are asked for.
+    """
+    first, last = np.uint64(tables.row_ptr[row]), np.uint64(tables.row_ptr[row + ONE]) - ONE
+    prefetch(tables.targets, first)
+    prefetch(tables.targets, last)
+    prefetch(tables.probs, first)
+    prefetch(tables.probs, (first + last) >> ONE)
+    prefetch(tables.probs, last)
 
 
 @inline

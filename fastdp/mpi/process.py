@@ -13,6 +13,7 @@ from fastdp.kernels import exits as kernels
 from fastdp.kernels.exits import OPEN, REACHED
 from fastdp.kernels.threads import interruptibly, over_range
 from fastdp.mpi.stripes import Halo
+from fastdp.solvers.core.chains import ChainCopy
 from fastdp.solvers.core.process import Change, Check, Process
 from fastdp.solvers.structure.exits import Exits
 
@@ -95,8 +96,8 @@ class BlockProcess(Process):
         own = super().improve(self.halo.refresh(values), *args, **more)
         return Check.merge(self.team.share(own))
 
-    def chain(self, choice: np.ndarray) -> BlockProcess:
-        return replace(self, form=super().chain(choice).form)
+    def chain(self, choice: np.ndarray, copy: ChainCopy | None = None) -> BlockProcess:
+        return replace(self, form=super().chain(choice, copy).form)
 
 
 class BlockExits(Exits):

@@ -7,13 +7,14 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fastdp import memory, tuning
-from fastdp.kernels import bellman, greedy, policies
+from fastdp import tuning
+from fastdp.kernels import bellman, greedy
 from fastdp.kernels.dense import SPEED, Dense, Form
-from fastdp.kernels.tables import Tables, pointer_type
+from fastdp.kernels.tables import Tables
 from fastdp.kernels.threads import over_range
 from fastdp.model.dense import as_tables, chain_within
 from fastdp.solvers.core.action_elimination import ActionElimination
+from fastdp.solvers.core.chains import ChainCopy
 from fastdp.solvers.core.checkpoint import Checkpoint
 from fastdp.solvers.core.monitor import Monitor
 
@@ -203,12 +204,13 @@ class Process:
         values: np.ndarray,
         choice: np.ndarray,
         loyalty: float | None = None,
-        residuals: np.ndarray = _NOTHING,
+        residuals: np.ndarray | None = None,
         q_bounds: ActionElimination | None = None,
         stride: int = 1,
     ) -> Check:
         """Make `choice` greedy. With `loyalty`, a state keeps its row unless it loses by more."""
         bounds = q_bounds and q_bounds.bounds_at(values, stride)
+        residuals = _NOTHING if residuals is None else residuals
         keep = -1.0 if loyalty is None else loyalty
         args = self.gamma, self.live, values, bounds, choice, keep, *self.push, residuals
         self.monitor.backups += self.n_live
@@ -218,34 +220,23 @@ class Process:
         """Something to pass to a series of `improve` calls, if skipping rows would pay."""
         rows = len(self.form.rewards)
         if self.form.patterns is None and rows > self.n_states and self.work > 20 * self.n_states:
-            return ActionElimination(self.form.rewards, self.gamma, self.n_states)
+            return ActionElimination(self.form.rewards, self.gamma, self.n_states, self.threads)
         return None
 
-    def chain(self, choice: np.ndarray) -> Process:
+    def chain(self, choice: np.ndarray, copy: ChainCopy | None = None) -> Process:
         """The Markov chain of a policy: plain, with one row a state, empty for an exit."""
         if self.is_chain:
             return replace(self, checkpoint=None)
         given = self.live, self.gamma, self.threads, self.monitor
         if isinstance(self.form, Dense):
             return Process(chain_within(self.form, self.live, choice), *given, push=self.push)
-        plain = self.tables.patterns is None
-        pointer = pointer_type(self.work if plain else self.n_states * self.width)
-        row_ptr = np.zeros(self.n_states + 1, pointer)
-        self.over_states(
-            policies.measure_chosen, self.live, choice, row_ptr[1:], work=self.n_states
-        )
-        np.add.accumulate(row_ptr, out=row_ptr, dtype=pointer)
-        count = int(row_ptr[-1])
-        memory.require(12 * count + 60 * self.n_states, "evaluating a policy")
-        chain = Tables(
-            np.arange(self.n_states + 1, dtype=pointer),
-            row_ptr,
-            np.empty(count, np.uint32),
-            np.empty(count),
-            np.zeros(self.n_states),
-        )
-        self.over_states(policies.copy_chosen, self.live, choice, chain, work=count)
-        return Process(chain.frozen(), *given, push=self.push)
+        copy = copy or ChainCopy(self.tables, self.live, self.threads, choice)
+        return Process(copy.of(choice), *given, push=self.push)
+
+    def reusable_copy(self) -> ChainCopy | None:
+        """Something to pass to a series of `chain` calls on plain tables, if patching pays."""
+        copy = ChainCopy(self.tables, self.live, self.threads)
+        return copy if copy.is_snug else None
 
     def paying(self, rewards: np.ndarray) -> Process:
         """The same process with other rewards, and no push."""

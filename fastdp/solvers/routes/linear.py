@@ -4,8 +4,9 @@ import numpy as np
 
 from fastdp import memory, tuning
 from fastdp.kernels import linear
+from fastdp.kernels.tables import Tables
 from fastdp.kernels.threads import interruptibly
-from fastdp.solvers.core.process import Process
+from fastdp.solvers.core.process import Change, Process
 from fastdp.solvers.routes.direct import Elimination, Inverse
 from fastdp.solvers.routes.lapack import LU, suits_lapack
 from fastdp.solvers.structure import graphs
@@ -50,9 +51,9 @@ class Evaluator:
             if chain.n_states <= tuning.DENSE_STATES:
                 matrix = np.zeros((len(b), len(b) + 1))
                 linear.eliminate(chain.tables, chain.gamma, chain.live, matrix, x := b)
-            elif 0 < (scale := np.abs(b).max()) < np.inf:
-                args = chain, b / scale, values, reduction
-                x = interruptibly(self._solve, args, 10 * chain.work) * scale
+            elif 0 < (scale := np.maximum(b.max(), -b.min())) < np.inf:
+                args = chain, np.divide(b, scale, out=b), values, reduction
+                x = np.multiply(interruptibly(self._solve, args, 10 * chain.work), scale, out=b)
             else:
                 return 0.0
             if not abs(total := float(x.sum())) < np.inf:
@@ -146,10 +147,11 @@ def swept(chain: Process, reduction: float) -> np.ndarray | None:
     of them can be added up. With no exits that shape is level, and the rate is γ.
     """
     x, spare = chain.form.rewards.copy(), np.zeros(chain.n_states)
-    allowed, last, step = 4.0, x.copy(), np.empty(chain.n_states)
-    total = chain.total(last.sum())
+    allowed = 4.0
+    if chain.has_exits:
+        last, step, total = x.copy(), np.empty(chain.n_states), chain.total(x.sum())
     while True:
-        change = chain.sweep(x, spare)
+        change = _sweep(chain, x, spare)
         x, spare = spare, x
         misfit = change.high - change.low
         if misfit <= reduction:
@@ -166,6 +168,13 @@ def swept(chain: Process, reduction: float) -> np.ndarray | None:
         if not 1e-16 < misfit <= allowed:
             return None
         allowed = min(allowed * tuning.FAST_MIXING, 2 * misfit)
+
+
+def _sweep(chain: Process, source: np.ndarray, result: np.ndarray) -> Change:
+    if chain.is_shared_out or not isinstance(chain.form, Tables):
+        return chain.sweep(source, result)
+    chain.monitor.backups += chain.n_live
+    return Change.merge(chain.over_states(linear.sweep, chain.gamma, source, result))
 
 
 def _elimination_order(chain: Process, values: np.ndarray) -> np.ndarray:

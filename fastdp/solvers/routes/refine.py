@@ -5,6 +5,7 @@ from math import isqrt
 import numpy as np
 
 from fastdp import tuning
+from fastdp.kernels.tables import Tables
 from fastdp.solvers.core.action_elimination import ActionElimination
 from fastdp.solvers.core.process import Check, Process
 from fastdp.solvers.core.stopping import Tolerance
@@ -24,11 +25,13 @@ def refine(
     evaluator: Evaluator | None = None,
     q_bounds: ActionElimination | None = None,
     most: float = np.inf,
+    known: np.ndarray | None = None,
 ) -> Check:
     """Improve `values` and `choice`, of which `check` is the last check, until within `tolerance`.
 
     Evaluations are loose while they raise the values, and tighten when they do not, which ends
     in exact policy iteration. Gives up when that gains nothing, or after `most` rounds.
+    The residuals that the check left may be `known`.
     """
     if tolerance.reached(exits, check):
         return check
@@ -36,16 +39,23 @@ def refine(
     resumed = evaluator.has_worked
     # Where moves are all but free, a loose evaluation lures the policy into dawdling.
     reduction, least, idle = TIGHT if process.push.side else LOOSE, np.inf, 0
-    evaluated, rounds, record, residuals = None, 0, Record(process), np.zeros(process.n_states)
+    evaluated, rounds, record = None, 0, Record(process)
+    residuals = np.zeros(process.n_states) if known is None else known
     actions, chain, proper, failed = process.mean_actions, None, None, False
     stride = isqrt(actions // 3) if actions >= tuning.MANY_ACTIONS and process.gamma < 1 else 1
     choiceless = not process.is_shared_out and process.is_chain
+    sweeping = evaluator.mixes_fast and not (choiceless or process.push.side)
+    copy = process.reusable_copy() if sweeping and mixes_at_once(exits) else None
     process.monitor.took("policy iteration")
     while idle < tuning.IDLE_ROUNDS and rounds < most:
         unchecked, own = process.gamma < 1 or (evaluator.is_wary and not failed), check
         if chain is None or check.changed or failed:
-            chain = process.chain(choice) if unchecked else proper_chain(exits, choice, proper)
-        if not (rounds and unchecked):  # The last pass did not leave this policy's residuals.
+            # Only sweeps keep nothing of one chain for the next.
+            chain, copy = None, copy if evaluator.mixes_fast else None
+            chain = (
+                process.chain(choice, copy) if unchecked else proper_chain(exits, choice, proper)
+            )
+        if not ((rounds or known is not None) and unchecked):  # No pass has left its residuals.
             own = chain.improve(values, chain.new_choice(), residuals=residuals)
         steady = evaluated is not None and not process.largest((choice != evaluated).any())
         pending = _pending(exits, check, tolerance)
@@ -89,6 +99,14 @@ def refine(
         elif not gain > 0 or rounds > tuning.LOOSE_ROUNDS:
             reduction = max(reduction / 4, TIGHT)
     return check
+
+
+def mixes_at_once(exits: Exits) -> bool:
+    """Whether the model is large, in plain form, and wired at random."""
+    process = exits.process
+    plain = isinstance(process.form, Tables) and process.form.patterns is None
+    large = process.work > tuning.SHARED_WORK and not process.is_shared_out
+    return plain and large and exits.shape.scattered
 
 
 def _pending(exits: Exits, check: Check, tolerance: Tolerance) -> float:
