@@ -41,7 +41,13 @@ class Tolerance(NamedTuple):
         """About the residual that would do for values from `bottom` to `top`; or 0."""
         if self.residual is not None:
             return self.residual
-        return exits.residual_for(self.least(top, bottom), bottom)
+        even = exits.residual_for(self.least(top, bottom), bottom)
+        if not (self.relative and bottom < 0):
+            return even
+        # A radius that grows with a value need only fit at both ends; see `_holds`.
+        nearest = min(top, 0.0)
+        near = exits.residual_for(self.least(nearest, nearest), nearest)
+        return max(even, min(near, exits.residual_for(-self.relative * bottom, bottom)))
 
     def _holds(self, radius: Radius, check: Check) -> bool:
         if radius.bound <= self.least(check.top, check.bottom):
