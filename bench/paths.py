@@ -141,7 +141,7 @@ def main() -> int:
     print_row(["---"] * len(header))
     met, ours = True, {}
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["bench.paths"])
+    processes.set_forkserver_preload(["fastdp.solvers.solve", "bench.table", "tcod.path"])
     with processes.Pool(1, maxtasksperchild=1) as pool:  # Each run starts with a fresh heap.
         for key in itertools.product(options.sides, options.moves, options.costs):
             (side, moves, costs), settings = key, (*key, options.obstacles, options.seed)

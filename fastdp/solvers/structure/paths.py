@@ -5,6 +5,7 @@ The search is breadth first if all costs are equal, and otherwise Dijkstra's, wi
 
 from functools import partial
 from itertools import pairwise
+from math import isqrt
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -97,7 +98,7 @@ class _Search:
     def _run(
         self, seeds: np.ndarray, floor: float, start: int, stop: int
     ) -> tuple[int, np.ndarray]:
-        queue = _queue(self._room * (len(seeds) + int(RING * CHUNK)))
+        queue = _queue(int(RING * CHUNK) + self._room * (len(seeds) + isqrt(len(self._values))))
         queue.bidders[: len(seeds)] = seeds
         closed = np.zeros(stop * (self._process.gamma < 1), bool)
         args = self._values, closed, queue, len(seeds), floor, start, stop
