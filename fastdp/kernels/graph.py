@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastdp.kernels.jit import inline, kernel
-from fastdp.kernels.lanes import MATCHED, lowest_bit, matches, pick, prefetch
+from fastdp.kernels.lanes import MATCHED, lowest_bit, matches, pick, prefetch, successor
 from fastdp.kernels.tables import AHEAD, ONE, Index, Tables, locate, reach, reward_of, span, target
 
 _MOST_COMPARED = np.uint64(63)  # Entries of a state, at a bit each.
@@ -107,31 +107,57 @@ def _acts(live: np.ndarray | None, state: Index) -> bool:
     return live[state]
 
 
+@inline
+def _itself(live: np.ndarray | None, state: Index) -> np.uint32:
+    return np.uint32(0 if live is None else state)
+
+
 @kernel
 def list_neighbours(
-    tables: Tables, live: np.ndarray | None, graph: Graph, start: int, stop: int
+    tables: Tables, live: np.ndarray | None, graph: Graph, block: np.ndarray, start: int, stop: int
 ) -> bool:
     """Fill a plain `graph` of fixed width with the edges between live states, if they fit.
 
-    If `live` is None, the states of `tables` are patterns, and all their offsets count.
+    If `live` is None, the states of `tables` are patterns, and all their offsets count. An edge may
+    be listed twice where there is room. Each takes a long chain of steps to find, so a `block` of
+    states go abreast. That is scratch space, with three numbers for each.
     """
-    for state in range(np.uint64(start), np.uint64(stop)):
-        first, last, _ = reach(tables, state)
-        last, itself = (
-            pick(_acts(live, state), last, first),
-            np.uint32(0 if live is None else state),
-        )
-        if last - first > _MOST_COMPARED:
+    width, targets = np.uint64(graph.width), tables.targets
+    for begin in range(np.uint64(start), np.uint64(stop), np.uint64(len(block))):
+        count, most = min(np.uint64(len(block)), np.uint64(stop) - begin), np.uint64(0)
+        for place in range(count):
+            first, last, _ = reach(tables, begin + place)
+            block[place, 0] = first
+            block[place, 1] = last = pick(_acts(live, begin + place), last, first)
+            most = max(most, last - first)
+        if most > _MOST_COMPARED:
             return False
-        left = ((ONE << (last - first)) - ONE) & ~places_of(tables.targets, first, last, itself)
-        edge, beyond, _ = edges(graph, state)
-        while edge < beyond:
-            entry = pick(left != 0, first + lowest_bit(left), np.uint64(0))
-            end = tables.targets[entry] if len(tables.targets) else itself
-            graph.targets[edge] = pick((left != 0) & _acts(live, end), end, itself)
-            left, edge = left & ~places_of(tables.targets, first, last, end), edge + ONE
-        if left:
-            return False
+        if 0 < most <= width:
+            for place in range(count):
+                entry, last, itself = block[place, 0], block[place, 1], _itself(live, begin + place)
+                edge, beyond, _ = edges(graph, begin + place)
+                while edge < beyond:
+                    end = targets[pick(entry < last, entry, np.uint64(0))]
+                    graph.targets[edge] = pick((entry < last) & _acts(live, end), end, itself)
+                    entry, edge = entry + ONE, successor(edge)
+            continue
+        for place in range(count):
+            first, last, itself = block[place, 0], block[place, 1], _itself(live, begin + place)
+            block[place, 2] = ((ONE << (last - first)) - ONE) & ~places_of(
+                targets, first, last, itself
+            )
+        for column in range(width):
+            for place in range(count):
+                first, last, left = block[place, 0], block[place, 1], block[place, 2]
+                entry = pick(left != 0, first + lowest_bit(left), np.uint64(0))
+                itself = _itself(live, begin + place)
+                end = targets[entry] if most else itself
+                edge = (begin + place) * width + column
+                graph.targets[edge] = pick((left != 0) & _acts(live, end), end, itself)
+                block[place, 2] = left & ~places_of(targets, first, last, end)
+        for place in range(count):
+            if block[place, 2]:
+                return False
     return True
 
 

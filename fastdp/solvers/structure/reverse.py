@@ -121,11 +121,17 @@ def neighbours(
     In plain form only live states count.
     """
     rows, count = tables._replace(patterns=None, scales=None), len(tables.state_ptr) - 1
+    acting = live if tables.patterns is None else None
+
+    def fill(graph: Graph, start: int, stop: int) -> bool:
+        return kernels.list_neighbours(
+            rows, acting, graph, np.empty((32, 3), np.uint64), start, stop
+        )
+
     for width in widths:
         memory.require(4 * width * count, "listing each state's neighbours")
         graph = Graph(None, np.empty(width * count + MATCHED, np.uint32), None, width)
-        args = rows, live if tables.patterns is None else None, graph
-        if all(over_range(kernels.list_neighbours, args, count, len(tables.probs), threads)):
+        if all(over_range(fill, (graph,), count, len(tables.probs), threads)):
             return graph._replace(patterns=tables.patterns)
     return None
 
