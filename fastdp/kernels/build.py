@@ -94,7 +94,9 @@ def _pays(tables: Tables, state: Index) -> bool:
 
 
 @kernel
-def mark_live(tables: Tables, known: np.ndarray, live: np.ndarray, start: int, stop: int) -> None:
+def mark_live(
+    tables: Tables, paid: bool, known: np.ndarray, live: np.ndarray, start: int, stop: int
+) -> None:
     """A state is live unless it is terminal or only loops to itself for 0.
 
     `known` starts at -1 for each pattern, and keeps the verdicts that no scale can change.
@@ -104,7 +106,7 @@ def mark_live(tables: Tables, known: np.ndarray, live: np.ndarray, start: int, s
         if len(known) and known[owner] >= 0:
             live[state] = known[owner]
             continue
-        live[state] = _pays(tables, state) or _leaves(tables, state)
+        live[state] = (paid and _pays(tables, state)) or _leaves(tables, state)
         terminal = tables.state_ptr[owner] == tables.state_ptr[owner + ONE]
         if len(known) and (terminal or _leaves(tables, state)):
             known[owner] = not terminal

@@ -151,6 +151,17 @@ def appraise_exiting(
         worths[place] = best
 
 
+@kernel
+def fill_best_rewards(
+    tables: Tables, states: np.ndarray, rewards: np.ndarray, start: int, stop: int
+) -> None:
+    for place in range(start, stop):
+        first, last, base = span(tables.state_ptr, tables.patterns, states[place])
+        rewards[place] = -np.inf
+        for row in range(first, last):
+            rewards[place] = max(rewards[place], reward_of(tables, row, base))
+
+
 @inline
 def _is_within(
     tables: Tables, gamma: float, row: int, base: int, values: np.ndarray, state: int, margin: float

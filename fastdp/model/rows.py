@@ -101,12 +101,19 @@ def checked_tables(
     return out.frozen(), actions
 
 
-def live_states(tables: Tables, threads: int = 1) -> np.ndarray:
-    """A read-only mask of the states that are not terminal, and do more than stay for 0."""
+def live_states(tables: Tables, threads: int = 1, paid: bool = True) -> np.ndarray:
+    """A read-only mask of the states that are not terminal, and do more than stay for 0.
+
+    Unless `paid`, all rewards count as 0.
+    """
     count, shared = tables.n_states, tables.patterns is not None
     live, known = np.empty(count, bool), np.full(shared * (len(tables.state_ptr) - 1), -1, np.int8)
     over_range(
-        build.mark_live, (tables, known, live), count, count // 4 if shared else 4 * count, threads
+        build.mark_live,
+        (tables, paid, known, live),
+        count,
+        count // 4 if shared else 4 * count,
+        threads,
     )
     live.flags.writeable = False
     return live

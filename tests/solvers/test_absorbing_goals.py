@@ -36,3 +36,14 @@ def test_the_named_methods_head_for_it_too(method, slip):
     result = method(corridor(5000, slip), 0.5)
     assert result.converged
     assert (result.policy == 1).all()
+
+
+@pytest.mark.parametrize("slip", [0.0, 0.2])
+def test_walled_in_cells_leave_a_maze_in_its_patterns(slip, monkeypatch):
+    free, costs = np.ones((40, 40), bool), np.ones((40, 40))
+    free[4:7, 4:9], free[5, [5, 7]], costs[5, [5, 7]] = False, True, (3, 0.5)
+    maze = fastdp.Maze.from_array(free, [(20, 20)], costs=costs)
+    monkeypatch.delattr("fastdp.solvers.routes.absorbing.PlainRows")
+    result = fastdp.solve(maze.to_mdp(slip=slip), 0.99)
+    assert result.converged and "policy iteration" not in result.routes
+    np.testing.assert_allclose(maze.to_grid(result.values)[5, [5, 7]], [-300, -50])

@@ -13,14 +13,17 @@ from fastdp.solvers.structure.rows import PlainRows
 
 
 def absorbing_states(process: Process) -> np.ndarray | None:
-    """A mask of the live states that cannot be left, or None if there are none.
+    """A mask of the live states that cannot be left, or None if no other state leads to any.
 
     A borrowed matrix would have to be copied for them, and is too full for a policy to get lost in.
     """
     if process.is_borrowed:
         return None
-    leaves = live_states(process.tables.unpaid(), process.threads)
-    return None if np.count_nonzero(leaves) == process.n_live else process.live & ~leaves
+    leaves = live_states(process.tables, process.threads, paid=False)
+    if np.count_nonzero(leaves) == process.n_live:
+        return None
+    absorbing = process.live & ~leaves
+    return absorbing if len(Exits(process.among(~absorbing)).exiting) else None
 
 
 def _as_exits(rows: PlainRows, absorbing: np.ndarray, worths: np.ndarray) -> Exits | None:

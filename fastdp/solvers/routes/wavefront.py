@@ -87,29 +87,30 @@ class Wavefront:
                 slope = min(max(step, slope), tuning.STEEPEST * step)
             return pace_for(exits, tolerance, exits.layers.depth, slope, self.damping)
 
-        return self._run(self.stencils, exits.best_move, pace, exits.process.checkpoint)
+        return self._run(self.stencils, exits.staying, pace, exits.process.checkpoint)
 
     def correction(self, base: np.ndarray, bonus: np.ndarray, settled: float) -> np.ndarray:
         """What must be added to the values `base`, if each move earns its state's `bonus` too."""
         pace, dearest = Pace(settled, EPSILON, self.damping, cheap_move(self.exits)), bonus.max()
         if self.order is None:
             base, bonus = base.take(self.exits.layers.order), bonus.take(self.exits.layers.order)
-        return self._run(self.stencils._replace(base=base, bonus=bonus), dearest, lambda *_: pace)
+        stencils, gamma = self.stencils._replace(base=base, bonus=bonus), self.exits.process.gamma
+        return self._run(stencils, lambda _: dearest / (1 - gamma), lambda *_: pace)
 
     def _run(
         self,
         stencils: Stencils,
-        reward: float,
+        staying: Callable[[np.ndarray], np.ndarray],
         pace: Callable[[np.ndarray, int], Pace],
         checkpoint: Checkpoint | None = None,
     ) -> np.ndarray:
-        """The values, by state. One that cannot exit is supposed to earn `reward` for ever."""
+        """The values, by state. `staying` guesses those of the states that cannot exit."""
         process, (order, opens) = self.exits.process, self.exits.layers
         count, width = len(order), len(stencils.actions)
         memory.require(9 * process.n_states + (8 + width) * count, "the wavefront")
         out = np.zeros(process.n_states)
         if len(stranded := self.exits.stranded_states):
-            out[stranded] = reward / (1 - process.gamma)
+            out[stranded] = staying(stranded)
         if self.order is None:
             values, window = np.full(count, np.nan), Window.new(count, count, width)
         else:

@@ -273,6 +273,14 @@ class Exits:
             return by_moves(self)[1]
         return self.paths.stranded if self.searchable else self._ordered[1]
 
+    def staying(self, states: np.ndarray) -> np.ndarray:
+        """With a discount, what these live states would earn by their best rewards for ever."""
+        rewards = np.empty(len(states))
+        args = self.process.tables, states, rewards
+        over_range(kernels.fill_best_rewards, args, len(states), len(states), self.process.threads)
+        with np.errstate(over="ignore"):
+            return np.nan_to_num(rewards / (1 - self.process.gamma), copy=False)
+
     def stranded(self) -> np.ndarray:
         """A mask of them."""
         mask = np.zeros(self.process.n_states, bool)

@@ -17,7 +17,6 @@ from fastdp.kernels.heap import Heap
 from fastdp.kernels.lanes import MATCHED
 from fastdp.kernels.layers import fill_layers
 from fastdp.kernels.search import FULL, Queue
-from fastdp.kernels.sieve import LOWEST
 from fastdp.kernels.tables import Tables
 from fastdp.kernels.threads import interruptibly, over_range, side_by_side
 from fastdp.solvers.structure.graphs import search_back
@@ -33,7 +32,6 @@ class Paths(NamedTuple):
 
 def best_paths(exits: Exits) -> Paths:
     process, gamma, count = exits.process, exits.process.gamma, exits.process.n_states
-    guess = max(exits.best_move / (1 - gamma), LOWEST) if gamma < 1 else 0.0
     bids = exits.appraised(0.0)[0]
     if exits.worst_move >= exits.best_move and (bids == bids[0]).all():
         values, stranded = np.zeros(count), process.live.copy()
@@ -44,7 +42,8 @@ def best_paths(exits: Exits) -> Paths:
     else:
         values, stranded = _Search(exits, bids).values(), np.empty(count, bool)
         over_range(kernels.conclude, (values, stranded), count, count, process.threads)
-    values[states := stranded.nonzero()[0]] = guess
+    states = stranded.nonzero()[0]
+    values[states] = exits.staying(states) if gamma < 1 and len(states) else 0.0
     return Paths(values, states)
 
 
