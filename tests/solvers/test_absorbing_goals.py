@@ -41,9 +41,9 @@ def test_the_named_methods_head_for_it_too(method, slip):
 @pytest.mark.parametrize("slip", [0.0, 0.2])
 def test_walled_in_cells_leave_a_maze_in_its_patterns(slip, monkeypatch):
     free, costs = np.ones((40, 40), bool), np.ones((40, 40))
-    free[4:7, 4:9], free[5, [5, 7]], costs[5, [5, 7]] = False, True, (3, 0.5)
+    free[4:7, 4:10], free[5, [5, 7, 8]], costs[5, [5, 7, 8]] = False, True, (3, 1, 2)
     maze = fastdp.Maze.from_array(free, [(20, 20)], costs=costs)
     monkeypatch.delattr("fastdp.solvers.routes.absorbing.PlainRows")
     result = fastdp.solve(maze.to_mdp(slip=slip), 0.99)
     assert result.converged and "policy iteration" not in result.routes
-    np.testing.assert_allclose(maze.to_grid(result.values)[5, [5, 7]], [-300, -50])
+    np.testing.assert_allclose(maze.to_grid(result.values)[5, [5, 7]], [-300, -100])

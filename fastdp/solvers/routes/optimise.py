@@ -35,7 +35,7 @@ def optimise(exits: Exits, tolerance: Tolerance, evaluator: Evaluator | None = N
 def start(exits: Exits, tolerance: Tolerance) -> Start:
     values = exits.process.resumed_values()
     if values is None:
-        values = search(exits) if exits.searchable else propose(exits, tolerance)
+        values = search(exits, tolerance) if exits.searchable else propose(exits, tolerance)
     return checked(exits, tolerance, values)
 
 

@@ -8,6 +8,7 @@ from fastdp import tuning
 from fastdp.kernels.bellman import extremes
 from fastdp.solvers.core.process import Process
 from fastdp.solvers.core.stopping import Tolerance
+from fastdp.solvers.routes.pockets import settle_pockets
 from fastdp.solvers.routes.relaxation import relax
 from fastdp.solvers.routes.wavefront import Wavefront
 from fastdp.solvers.structure.exits import Exits
@@ -23,6 +24,7 @@ def propose(exits: Exits, tolerance: Tolerance) -> np.ndarray:
         process.monitor.took("wavefront")
         values = front.values(tolerance)
         np.copyto(values, 0.0, where=~np.isfinite(values))
+        settle_pockets(exits, tolerance, values)
         return values
     local = process.work <= tuning.MOST_SEARCHED * process.n_states and not process.has_exits
     if local and process.n_states > tuning.SPRAWLING and not exits.shape.scattered:
