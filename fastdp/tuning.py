@@ -75,16 +75,19 @@ LONGEST_TRIAL = 1_000_000  # Moves in all, which take about as long as a small s
 # The wavefront.
 LARGEST_BLOCK = 256  # Actions times neighbours, beyond which a stencil is no quicker than rows.
 # Backups a state, beyond which policy iteration is quicker. On a grid its cost grows with the
-# side, so this is the square root of the number of states, kept between these two.
-ALLOWANCE = 300, 1000
+# side, so this is a multiple of the square root of the number of states, kept between two limits.
+ALLOWANCE_A_SIDE, ALLOWANCE = 2, (300, 1500)
+ADVANCE = 0.2  # The share of that which is granted beforehand, since slow spots come in bursts.
 # A batch retires once all are quiet, less this share for each step that the window is deep: the
 # longer they have taken, the less another sweep helps the rest. But never with under a quorum.
 RELENTING, QUORUM = 0.02, 0.6
+BATCHES = 16  # The most that a window retires in, so that a deep one can shrink quickly.
 CHASING = 2  # Sweeps overlap their backups, so one from the worklist costs this many more.
 LEAST_WINDOW = 128  # States. With fewer, a step is mostly overhead, so more layers are admitted.
 FEW_WAITING = 8  # If over 1 / this of the states wait for a neighbour, the stride is too short.
 MOST_BOOST = 0.85  # Over-relaxation past 1 + this rings for longer than it saves.
 DAMPING = (2.2, 3), (1, 0.7)  # By the mean number of neighbours. More is unstable on open ice.
+RINGING, CALMING = 200, 0.8  # A window this many steps deep may be ringing, so it is damped more.
 LEAP = 4  # Layers' worth. Larger changes are news of a pit or a better way, and are not boosted.
 FIRST_SLOPE = 8  # Moves to a layer, until that is measured. Only the steepest slip takes more.
 STEEPEST = 16  # The most that it is taken to be. Beyond this, a fine is more likely to blame.

@@ -136,7 +136,7 @@ def _check(
         )
         window.marks[state] = mark & (WATCHED | LISTED) | CHECKED | np.uint8(quiet)
         # Many changes that are too small to wake a retired state must not add up behind its back.
-        values[state] += pick((mark & WATCHED != 0) & (abs(change) <= pace.settled), 0.0, change)
+        values[state] += pick((mark & WATCHED != 0) & quiet, 0.0, change)
         if mark & WATCHED and not (quiet and mark & CHECKED):
             window.cursor[LAST] = wake(
                 predecessors, window, state, np.uint64(window.cursor[LAST]), True
@@ -222,8 +222,8 @@ def _chase(
         state, first, count = window.worklist[slot(window, first)], first + ONE, count + 1
         window.marks[state] &= ~LISTED
         change, own = _change(stencils, state, values), values[state]
-        values[state] = own + pick(abs(change) > pace.settled, change, 0.0)
         moved = abs(change) > pace.settled + pace.blur * abs(own)
+        values[state] = own + pick(moved, change, 0.0)
         last = wake(predecessors, window, state, last, moved)
     # An empty list starts again, so that most of the ring is never touched.
     window.cursor[FIRST], window.cursor[LAST] = first * (first < last), last * (first < last)
@@ -276,7 +276,7 @@ def advance(
             front += ONE
             layers -= front < count and opens[front]
         # States retire about as fast as they come. Only those that soon may need their marks.
-        batch = max(front - head, (front - tail) >> np.uint64(4), ONE)
+        batch = max(front - head, (front - tail) // np.uint64(tuning.BATCHES), ONE)
         near = max(min(tail + np.uint64(5) * batch // np.uint64(2) + ONE, head), near)
         _check(stencils, predecessors, window, pace, order, values, tail, near)
         _sweep(stencils, window.boosts, pace.leap, order, values, near, max(near, young), False)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from math import isqrt
+from math import sqrt
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from fastdp.kernels.graph import Graph
 from fastdp.kernels.stencils import Stencils, scatter
 from fastdp.kernels.threads import interruptibly, over_range, side_by_side
 from fastdp.kernels.wavefront import Pace, advance
-from fastdp.kernels.window import BACKUPS, CHASED, FIRST, HEAD, LAST, TAIL, Window
+from fastdp.kernels.window import BACKUPS, CHASED, FIRST, HEAD, LAST, STRIDE, TAIL, Window
 from fastdp.solvers.core.checkpoint import Checkpoint
 from fastdp.solvers.core.stopping import Tolerance
 from fastdp.solvers.structure.exits import Exits
@@ -91,11 +91,15 @@ class Wavefront:
 
     def correction(self, base: np.ndarray, bonus: np.ndarray, settled: float) -> np.ndarray:
         """What must be added to the values `base`, if each move earns its state's `bonus` too."""
-        pace, dearest = Pace(settled, EPSILON, self.damping, cheap_move(self.exits)), bonus.max()
+        leap, dearest = cheap_move(self.exits), bonus.max()
         if self.order is None:
             base, bonus = base.take(self.exits.layers.order), bonus.take(self.exits.layers.order)
         stencils, gamma = self.stencils._replace(base=base, bonus=bonus), self.exits.process.gamma
-        return self._run(stencils, lambda _: dearest / (1 - gamma), lambda *_: pace)
+
+        def pace(*_: object) -> Pace:
+            return Pace(settled, EPSILON, self.damping, leap)
+
+        return self._run(stencils, lambda _: dearest / (1 - gamma), pace)
 
     def _run(
         self,
@@ -135,11 +139,15 @@ class Wavefront:
             if checkpoint and not window.has_work:
                 checkpoint.offer("window", **saved)
 
-        allowance = min(max(isqrt(count), tuning.ALLOWANCE[0]), tuning.ALLOWANCE[1])
+        calmed = False
         while cursor[TAIL] < count or window.has_work:
-            spent = cursor[BACKUPS] + tuning.CHASING * cursor[CHASED]
-            if (allowed := allowance * (cursor[HEAD] + 10) + 20 * count - spent) <= 0:
+            # Each state is swept once for each step that the window is deep.
+            steps = np.count_nonzero(opens[cursor[TAIL] : cursor[HEAD]]) / cursor[STRIDE]
+            if (allowed := _allowed(cursor, count, steps)) <= 0:
                 break
+            if steps > tuning.RINGING and not calmed:
+                calmed, self.damping = True, self.damping * tuning.CALMING
+                np.multiply(window.boosts, tuning.CALMING, out=window.boosts, casting="unsafe")
             go_on(allowed)
         while cursor[HEAD] < count:
             go_on(count, 1 + tuning.HURRIED_LAYERS * count // self.exits.layers.depth)
@@ -147,3 +155,14 @@ class Wavefront:
         if self.order is None:
             over_range(scatter, (values, order, out), count, count, process.threads)
         return out
+
+
+def _allowed(cursor: np.ndarray, count: int, steps: float) -> int:
+    """Backups to go on for, before asking again whether policy iteration would be quicker."""
+    least, most = tuning.ALLOWANCE
+    allowance = min(max(tuning.ALLOWANCE_A_SIDE * sqrt(count), least), most)
+    if steps * (count - cursor[TAIL]) > allowance * count:
+        return 0
+    spent = cursor[BACKUPS] + tuning.CHASING * cursor[CHASED]
+    granted = allowance * min(cursor[HEAD] + tuning.ADVANCE * count, count)
+    return int(min(granted - spent, tuning.HURRIED_LAYERS * count))
