@@ -30,6 +30,11 @@ class Window(NamedTuple):
         boosts = np.zeros(positions * actions, np.uint8)
         return cls(counts, marks, boosts, np.empty(1 << positions.bit_length(), np.uint32))
 
+    def reopen(self, states: np.ndarray | slice) -> None:
+        """Take all the admitted `states` back into the window, and empty the worklist."""
+        self.marks[states] = 0
+        self.cursor[[TAIL, NEAR, FIRST, LAST]] = 0
+
     @property
     def has_work(self) -> bool:
         return self.cursor[FIRST] != self.cursor[LAST]

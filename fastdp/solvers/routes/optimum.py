@@ -38,6 +38,8 @@ def optimum(exits: Exits, tolerance: Tolerance, exit_values: np.ndarray | None =
         if proved := proved_along_walks(exits, tolerance, *first[:3]):
             return head_for_exits(exits, proved, first.check)
         found = finish(exits, first, tolerance)
+        if found[2] is not first.check and (proved := proved_along_walks(exits, tolerance, *found)):
+            return head_for_exits(exits, proved, found[2])
     values, choice, check = found
     proof = tolerance.judge_residual(exits, check)
     if not process.can_expand or tolerance.is_fair(exits, proof, values):

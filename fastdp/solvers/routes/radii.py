@@ -12,7 +12,7 @@ from fastdp.kernels.radii import fill_shortfalls
 from fastdp.solvers.core.bounds import UNDERFLOW, Solution
 from fastdp.solvers.core.process import Check
 from fastdp.solvers.core.stopping import Tolerance
-from fastdp.solvers.routes.wavefront import Wavefront
+from fastdp.solvers.routes.wavefront import Wavefront, cheap_move, is_fined
 from fastdp.solvers.structure.exits import Exits
 
 
@@ -26,7 +26,12 @@ def proved_along_walks(
     order = exits.layers.order
     usual = float(np.median(values[order[:: 1 + len(order) // tuning.SAMPLED_FRONT]]))
     moves = _most_moves(exits, check.top - usual)
-    if not moves * max(check.excess / tuning.NEAR_MISS, EPSILON * abs(usual)) < tol:
+    step = cheap_move(exits)
+    if is_fined(exits, exits.layers.depth * step):  # Walks may well end early, in a pit.
+        hopeful = check.excess < max(tol / exits.layers.depth * tuning.NEAR_MISS, check.floor)
+    else:
+        hopeful = moves * max(check.excess / tuning.NEAR_MISS, EPSILON * abs(usual)) < tol
+    if not hopeful:
         return None
     if (front := Wavefront.of(exits)) is None:
         return None
@@ -40,7 +45,7 @@ def proved_along_walks(
         return shortfalls.max(where=process.live, initial=-np.inf)
 
     # A residual counts once to be cancelled and once to be covered. The rest is room to stop early.
-    settled = tol / moves / 16
+    settled = min(tol / moves, step / 8 or tol) / 16
     if not measure(shortfalls, 0.0) < tol:
         return None
     radii = front.correction(values, 2 * shortfalls + 4 * settled, settled)

@@ -26,10 +26,14 @@ def pace_for(
     """For a front that goes `depth` layers, and loses about `slope` in each."""
     top, fall = exits.terminal_reward - exits.step_cost, depth * slope
     settled, blur = tolerance.residual_for(exits, top, top - fall) / 2, EPSILON / 2
-    if top - exits.worst_reward > fall:
-        # Rewards as large as the values round coarsely, and the proof will add up the residuals.
+    if is_fined(exits, fall):  # Its rewards round coarsely, and its proof adds up the residuals.
         settled, blur = settled / 4, 4 * EPSILON
     return Pace(float(settled), blur, damping, float(tuning.LEAP * slope))
+
+
+def is_fined(exits: Exits, fall: float) -> bool:
+    """Whether one move or exit can cost more than a whole walk, which costs `fall`."""
+    return exits.terminal_reward - exits.worst_reward > fall
 
 
 def cheap_move(exits: Exits) -> float:
@@ -141,6 +145,8 @@ class Wavefront:
 
         calmed = False
         while cursor[TAIL] < count or window.has_work:
+            if (cursor[LAST] - cursor[FIRST]) * tuning.BATCHES > cursor[TAIL]:
+                window.reopen(slice(None) if self.order is None else order[: cursor[HEAD]])
             # Each state is swept once for each step that the window is deep.
             steps = np.count_nonzero(opens[cursor[TAIL] : cursor[HEAD]]) / cursor[STRIDE]
             if (allowed := _allowed(cursor, count, steps)) <= 0:
