@@ -94,6 +94,19 @@ def _pays(tables: Tables, state: Index) -> bool:
 
 
 @kernel
+def has_absorbing(tables: Tables, live: np.ndarray, start: int, stop: int) -> bool:
+    """Whether some live state cannot be left."""
+    for state in range(np.uint64(start), np.uint64(stop)):
+        if live[state]:
+            entry, last, base = reach(tables, state)
+            while entry < last and target(tables.targets, entry, base) == state:
+                entry += ONE
+            if entry == last:
+                return True
+    return False
+
+
+@kernel
 def mark_live(
     tables: Tables, paid: bool, known: np.ndarray, live: np.ndarray, start: int, stop: int
 ) -> None:

@@ -77,6 +77,30 @@ def keep_rows_within(
 
 
 @kernel
+def drop_futile(
+    tables: Tables, labels: np.ndarray, live: np.ndarray, kept: np.ndarray, start: int, stop: int
+) -> None:
+    """Drop the rows of labelled states that pay 0 or less, and only exit or keep their label.
+
+    None of them beats staying for nothing. Of those that tie with it, each label keeps at least
+    one, so that a policy can still arrive.
+    """
+    served = np.uint32(0)
+    for state in range(np.uint64(start), np.uint64(stop)):
+        label = labels[state]
+        if label:
+            for row in entries(tables.state_ptr, state):
+                if kept[row] and tables.rewards[row] <= 0:
+                    futile = True
+                    for entry in entries(tables.row_ptr, row):
+                        end = tables.targets[entry]
+                        futile = futile and (labels[end] == label or not live[end])
+                    if futile and label != served and tables.rewards[row] == 0:
+                        futile, served = False, label
+                    kept[row] = not futile
+
+
+@kernel
 def divert_dropped(
     tables: Tables, live: np.ndarray, kept: np.ndarray, targets: np.ndarray, start: int, stop: int
 ) -> None:

@@ -4,7 +4,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from fastdp import memory
+from fastdp import memory, tuning
 from fastdp.kernels.threads import default_threads
 from fastdp.model import MDP
 from fastdp.solvers.core.monitor import Monitor, Progress
@@ -20,7 +20,7 @@ def whole_number(name: str, number: int | None, least: int) -> None:
 
 
 def real_number(name: str, number: float, most: float = np.inf) -> float:
-    if not (isinstance(number, float | Real) and 0 <= number <= most):
+    if not (isinstance(number, (float, Real)) and 0 <= number <= most):
         allowed = "0 or more" if most == np.inf else f"from 0 to {most}"
         raise ValueError(f"{name} must be a number {allowed}, not {number!r}")
     return float(number)
@@ -45,7 +45,12 @@ def process_of(
     whole_number("threads", threads, 1)
     function("progress", progress)
     memory.require(_BYTES_A_STATE * mdp.n_states, f"solving {mdp.n_states:,} states")
-    gamma, threads = real_number("gamma", gamma, 1), threads or default_threads()
+    # Counting the cores would be a good part of a tiny solve.
+    is_tiny = mdp.n_states * len(mdp._form.probs) <= tuning.SHARED_WORK
+    gamma, threads = (
+        real_number("gamma", gamma, 1),
+        threads or (1 if is_tiny else default_threads()),
+    )
     return Process(mdp._form, mdp._live, gamma, threads, Monitor(progress))
 
 

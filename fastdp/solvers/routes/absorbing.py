@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastdp.kernels.build import has_absorbing
 from fastdp.model.rows import live_states
 from fastdp.solvers.core.process import Process
 from fastdp.solvers.core.stopping import Tolerance
@@ -18,6 +19,10 @@ def absorbing_states(process: Process) -> np.ndarray | None:
     A borrowed matrix would have to be copied for them, and is too full for a policy to get lost in.
     """
     if process.is_borrowed:
+        return None
+    if process.tables.patterns is None and not any(
+        process.over_states(has_absorbing, process.live, work=4 * process.n_states)
+    ):
         return None
     leaves = live_states(process.tables, process.threads, paid=False)
     if np.count_nonzero(leaves) == process.n_live:

@@ -42,7 +42,7 @@ def start(exits: Exits, tolerance: Tolerance) -> Start:
 def checked(exits: Exits, tolerance: Tolerance, values: np.ndarray) -> Start:
     process = exits.process
     choice = process.new_choice()
-    is_proposed = process.has_exits and (values[:1000].any() or values.any())
+    is_proposed = process.has_exits and (np.count_nonzero(values[:1000]) or values.any())
     q_bounds = None if is_proposed else process.action_elimination()
     residuals = None if q_bounds is None or process.is_shared_out else np.zeros(process.n_states)
     if q_bounds and not process.has_exits and mixes_at_once(exits) and not values.any():

@@ -12,26 +12,28 @@ from fastdp.solvers.structure import graphs
 from fastdp.solvers.structure.pruning import RowGraph
 
 
-def end_components(graph: RowGraph, parts: graphs.Components, free: bool) -> np.ndarray:
+def end_components(graph: RowGraph, parts: graphs.Components | None, free: bool) -> np.ndarray:
     """A label for each state of an end component, and 0 for the others.
 
-    `parts` are the components of the live states. With `free`, only rows that pay nothing count.
+    `parts` are the components of the live states, if known. With `free`, only rows that pay
+    nothing count.
     """
     count, kept = graph.process.n_states, graph.rows_of(graph.process.live)
     found, labelled, first = np.zeros(count, np.uint32), 0, True
     targets = np.empty_like(graph.tables.targets)
-    while len(parts.cycles):
+    while parts is None or len(parts.cycles):
         graph.process.monitor.report("finding end components")
-        labels = parts.labels
+        labels = graph.process.live.astype(np.uint32) if parts is None else parts.labels
         tails = graph.keep_within(labels, kept, free).nonzero()[0]
-        split = np.zeros(len(parts.cycles) + 1, bool)
-        split[labels[tails]] = True
-        region = split.take(labels)
-        whole = ((labels > 0) & ~region).nonzero()[0]
-        found[whole], labelled = labelled + labels[whole], labelled + len(parts.cycles)
-        if not len(tails):
-            break
-        np.multiply(kept.counts, region, out=kept.counts)
+        if parts is not None:
+            split = np.zeros(len(parts.cycles) + 1, bool)
+            split[labels[tails]] = True
+            region = split.take(labels)
+            whole = ((labels > 0) & ~region).nonzero()[0]
+            found[whole], labelled = labelled + labels[whole], labelled + len(parts.cycles)
+            if not len(tails):
+                break
+            np.multiply(kept.counts, region, out=kept.counts)
         closed: np.ndarray | bool = False
         if not (first and free):  # Free rows alone seldom close a cycle, so look before reversing.
             rowless = kept.counts[tails] == 0

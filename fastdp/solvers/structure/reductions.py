@@ -10,6 +10,7 @@ import numpy as np
 
 from fastdp import tuning
 from fastdp.errors import UnboundedError
+from fastdp.kernels.pruning import drop_futile
 from fastdp.solvers.core.process import Process
 from fastdp.solvers.structure import graphs
 from fastdp.solvers.structure.end_components import end_components, touring_rows
@@ -108,7 +109,8 @@ class Quotient(Reduction):
     """Merges each of the end components `labels` into its first state.
 
     That state gets every row that is not part of the tour, and with `may_stay`, last a row that
-    ends for nothing. With `free`, only rows that pay nothing are part of a tour.
+    ends for nothing. With `free`, only rows that pay nothing are part of a tour. With both,
+    rows that cannot beat that last one are left out.
     """
 
     def __init__(self, graph: RowGraph, labels: np.ndarray, free: bool, may_stay: bool) -> None:
@@ -123,7 +125,10 @@ class Quotient(Reduction):
         stops[leaders[members]] = may_stay
         states = graph.process.live.nonzero()[0]
         states = states[np.argsort(leaders[states], kind="stable")]
-        self.rows = Gathered(graph, *graph.gather(~self._tours, states, leaders, stops))
+        kept, process = ~self._tours, graph.process
+        if free and may_stay:
+            process.over_states(drop_futile, labels, process.live, kept, work=graph.work_in(labels))
+        self.rows = Gathered(graph, *graph.gather(kept, states, leaders, stops))
         self.inner = Exits(self.rows.process)
         if self.inner.process.n_live > tuning.SPRAWLING:  # A merged state would hide the shape.
             self.inner.shape = Exits(graph.process).shape
@@ -159,7 +164,10 @@ def merge_free_loops(exits: Exits, name: Namer, may_stay: bool) -> list[Reductio
     if (parts and not len(parts.cycles)) or exits.best_move < 0:
         return []
     graph, quotient = RowGraph(exits.process), None
-    if (labels := end_components(graph, exits.components, free=True)).any():
+    # On a large grid nearly all is one component, which a search would only confirm.
+    whole = not exits.known_components and exits.process.n_live > tuning.SPRAWLING
+    parts = None if whole and exits.shape.reversible else exits.components
+    if (labels := end_components(graph, parts, free=True)).any():
         quotient = Quotient(graph, labels, free=True, may_stay=may_stay)
     inner = quotient.inner if quotient else exits
     if exits.best_move > 0 and (row := row_on_endless_loop(inner)) is not None:
