@@ -10,7 +10,10 @@ from fastdp import MDP, Maze
 from fastdp.solvers.core.arguments import process_of
 from fastdp.solvers.routes.direct import Elimination
 from fastdp.solvers.structure import graphs
+from fastdp.solvers.structure.end_components import end_components
 from fastdp.solvers.structure.exits import Exits
+from fastdp.solvers.structure.pruning import RowGraph
+from fastdp.solvers.structure.reductions import reduce
 
 
 def free_moves(size, obstacles, slip):
@@ -145,3 +148,22 @@ def test_elimination_agrees_with_a_dense_solve(name):
         moves = fastdp.transition_matrix(mdp, choice).toarray() * process.live[:, None]
         exact = np.linalg.solve(np.eye(len(b)) - 0.999 * moves, b)
         assert_allclose(plan.inverse(process.chain(choice))(b), exact, rtol=0, atol=1e-8)
+
+
+def test_a_merged_component_sheds_its_futile_rows_and_still_arrives():
+    free = grids.field(110, 0.0, 0)
+    mdp = MDP.from_csr(*grids.pits(free, 0.2, 1.0, 0.02, 0.0, 0.0, cost=0.0)[:-1])
+    (quotient,) = reduce(Exits(process_of(mdp, 1.0)), str)
+    assert np.diff(quotient.inner.process.tables.state_ptr).max() < 500
+    result = fastdp.solve(mdp, 1)
+    assert not result.values.any()
+    assert Exits(process_of(mdp, 1.0).chain(result.policy.clip(0))).all_arrive
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3, 0.9])
+def test_end_components_need_no_components_to_start_from(share):
+    exits = Exits(process_of(MDP.from_csr(*few_free_moves(40, share)[:-1]), 1.0))
+    graph = RowGraph(exits.process)
+    found = [end_components(graph, parts, free=True) for parts in (exits.components, None)]
+    assert ((found[0] > 0) == (found[1] > 0)).all()
+    assert len(set(zip(*found, strict=True))) == len(set(found[0])) == len(set(found[1]))

@@ -35,8 +35,9 @@ def end_components(graph: RowGraph, parts: graphs.Components | None, free: bool)
                 break
             np.multiply(kept.counts, region, out=kept.counts)
         closed: np.ndarray | bool = False
-        if not (first and free):  # Free rows alone seldom close a cycle, so look before reversing.
-            rowless = kept.counts[tails] == 0
+        rowless = kept.counts[tails] == 0
+        # A few free rows seldom close a cycle, so look before reversing the model.
+        if not (first and free) or (parts is None and 2 * rowless.sum() < graph.process.n_live):
             closed = graph.prune(kept, tails[rowless], None if first else tails[~rowless])
         live, first = (kept.counts > 0) | closed, False
         if not live.any():
