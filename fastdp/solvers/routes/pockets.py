@@ -1,4 +1,4 @@
-"""With a discount, the states that cannot exit have values too, which no search from exits finds."""
+"""With a discount, the states that cannot exit have values too, which no search finds."""
 
 from dataclasses import replace
 
