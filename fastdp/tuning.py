@@ -23,7 +23,8 @@ LAYERS_A_MOVE = 16  # The same, for the layers of a rough order.
 SAMPLED_COSTS = 100  # Enough to find that median.
 QUEUE_ROOM = 8  # Bids for each state that a search starts from. It starts again if that is too few.
 WINDOW = 60_000  # States to settle between returns to Python, which then cost little.
-WINDOW_DEPTH = 32  # The same for each state of a broad front. Deeper, more paths cross stripes.
+WINDOW_DEPTH = 48  # The same for each state of a broad front. Deeper, more paths cross stripes.
+NARROWEST_FRONT = 130  # States. Split in two, a narrower one would be nearly all border.
 STRIPE = 4000  # States of a front, for each pair of stripes. What one reads then stays in cache.
 MOST_STRIPES = 16  # More would be so thin that most paths cross them.
 

@@ -82,19 +82,21 @@ def _bid(inflow: Inflow, edge: Index, source: Index, value: float) -> float:
 
 @inline
 def _fetch_inflow(
-    inflow: Inflow, patterns: np.ndarray | None, values: np.ndarray, state: Index
+    inflow: Inflow, sieve: Sieve | None, values: np.ndarray, state: Index
 ) -> None:
-    """Ask for what expanding `state` will read. Offsets are sorted, so the ends reach furthest."""
-    if patterns is None:
-        first = _edges_into(inflow, patterns, state)[0]
+    """Ask for what expanding `state` will read."""
+    if sieve is None:
+        first = _edges_into(inflow, inflow.patterns, state)[0]
         prefetch(inflow.sources, first)
         prefetch(inflow.rewards, first)
-    elif len(inflow.sources):
-        for offset in inflow.sources[0], inflow.sources[len(inflow.sources) - 1]:
-            source = np.uint32(state + offset)
-            prefetch(values, source)
-            prefetch(patterns, source)
-            fetch(inflow.scales, source)
+        return
+    prefetch(sieve.arrivals, state)
+    for offset in sieve.starts[0], sieve.starts[-1]:
+        source = np.int64(state) + offset
+        fetch(inflow.patterns, np.uint64(source))
+        for aside in -3, 5:  # The lines on either side, toward which the front may be moving.
+            prefetch(values, np.uint64(source + aside))
+            fetch(inflow.scales, np.uint64(source + aside))
 
 
 @kernel
@@ -136,7 +138,7 @@ def best_first(
         for place in range(waiting):
             state, bid = bidders[place], bids[place]
             ahead = (ceiling - bid) * rate
-            _fetch_inflow(inflow, inflow.patterns, values, state)
+            _fetch_inflow(inflow, sieve, values, state)
             if (ahead >= 1) & (ahead < furthest):
                 later = (bucket + np.uint64(np.int64(ahead))) % RING
                 filled |= ONE << later

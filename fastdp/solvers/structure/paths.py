@@ -130,7 +130,7 @@ class _Search:
         """
         count, values = len(self._values), self._values
         stripes = min(2 * (len(seeds) // tuning.STRIPE + 1), tuning.MOST_STRIPES)
-        if len(seeds) < tuning.STRIPE / 4:
+        if len(seeds) < tuning.NARROWEST_FRONT:
             return self._run(seeds, floor, 0, count)
         seeds.sort()
         borders = seeds[len(seeds) * np.arange(1, stripes) // stripes]
