@@ -248,6 +248,18 @@ def exceeding(_: Any, left: Any, right: Any) -> tuple:
     return types.uint64(_lanes, _lanes), emit
 
 
+@_instruction(lambda mask, start: np.packbits(mask[start:][:64], None, "little").view("<u8")[0])
+def packed(_: Any, mask: Any, start: Any) -> tuple:
+    """`mask[start : start + 64]`, unchecked, as bits."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(8), 64)
+        flags = builder.load(_address(context, builder, mask, args, kind), align=1)
+        return builder.bitcast(builder.icmp_unsigned("!=", flags, kind(None)), ir.IntType(64))
+
+    return types.uint64(mask, types.uint64), emit
+
+
 @_instruction(lambda array, index: None)
 def prefetch(_: Any, array: Any, index: Any) -> tuple:
     """Start to bring `array[index]` into the cache. An index out of range is harmless."""

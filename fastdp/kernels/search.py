@@ -81,9 +81,7 @@ def _bid(inflow: Inflow, edge: Index, source: Index, value: float) -> float:
 
 
 @inline
-def _fetch_inflow(
-    inflow: Inflow, sieve: Sieve | None, values: np.ndarray, state: Index
-) -> None:
+def _fetch_inflow(inflow: Inflow, sieve: Sieve | None, values: np.ndarray, state: Index) -> None:
     """Ask for what expanding `state` will read."""
     if sieve is None:
         first = _edges_into(inflow, inflow.patterns, state)[0]

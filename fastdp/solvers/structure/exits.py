@@ -210,7 +210,7 @@ class Exits:
         process = self.process
         if not process.n_live:
             return
-        bottom, top = extremes(values)
+        top = values[values.argmax()]
         for part in slice(1000), slice(None):  # A few may show it.
             lowest, highest = reward_limits(process.form, part)
             if process.has_exits:
@@ -221,7 +221,7 @@ class Exits:
                 lowest, highest = -np.inf if lowest else 0.0, np.inf if highest else 0.0
             if process.gamma == 1 and bound > top > 0 and self.best_move <= 0:
                 highest = min(highest, max(self.terminal_reward, 0.0))  # Exiting is done once.
-            if lowest <= bottom and top <= highest:
+            if top <= highest and (lowest == -np.inf or lowest <= values[values.argmin()]):
                 return
         values.clip(lowest, highest, out=values)
 
