@@ -94,7 +94,7 @@ FIRST_SLOPE = 8  # Moves to a layer, until that is measured. Only the steepest s
 STEEPEST = 16  # The most that it is taken to be. Beyond this, a fine is more likely to blame.
 STEEPENING = 1.25  # The worst value in a layer is about this much further down than the best.
 SAMPLED_FRONT = 500  # States, enough for a mean number of neighbours or a median value.
-NEAR_MISS = 8  # The worst residual is up to this many times the mean one along a walk.
+NEAR_MISS = 3  # Adding up the residuals along each walk proves about this much less error.
 HURRIED_LAYERS = 20  # The window once the allowance is spent: enough for a rough answer.
 BACKUPS_A_CALL = 5_000_000  # Between calls come progress reports, checkpoints and Ctrl-C.
 

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastdp.kernels.graph import Graph, places_of
+from fastdp.kernels.graph import Graph, edge_span, places_of
 from fastdp.kernels.jit import inline, kernel
 from fastdp.kernels.lanes import (
     add_product,
     add_scaled,
+    fenced,
     load,
     lowest_bit,
     minus,
@@ -19,7 +20,7 @@ from fastdp.kernels.lanes import (
     times,
     unless_nan,
 )
-from fastdp.kernels.tables import AHEAD, ONE, Index, Tables, entries, locate, reach, scaled
+from fastdp.kernels.tables import AHEAD, ONE, Index, Tables, entries, locate, reach, scaled, target
 
 REWARD, MOVES, ENDING, CHANCES = map(np.uint64, range(4))  # The parts of a block.
 _TINY = 1e-300
@@ -51,17 +52,26 @@ class Stencils(NamedTuple):
 
 
 @inline
+def _itself(links: Graph, owner: Index) -> np.uint32:
+    return np.uint32(owner if links.patterns is None else 0)
+
+
+@inline
 def _column(links: Graph, owner: Index, end: Index) -> np.uint64:
     """The place of `end` among the neighbours; their number for an exit; one more for itself."""
     width = np.uint64(links.width)
     found = places_of(links.targets, owner * width, (owner + ONE) * width, end) | ONE << width
-    itself = np.uint32(owner if links.patterns is None else 0)
-    return pick(end == itself, width + ONE, lowest_bit(found))
+    return pick(end == _itself(links, owner), width + ONE, lowest_bit(found))
 
 
 @inline
-def _stirred(digest: np.uint64, number: float, more: Index) -> np.uint64:
-    digest = (digest + more ^ np.float64(number).view(np.uint64)) * _SCRAMBLE
+def _bits(number: float) -> np.uint64:
+    return np.float64(number).view(np.uint64)
+
+
+@inline
+def _stirred(digest: Index, bits: Index) -> np.uint64:
+    digest = digest * _SCRAMBLE + bits
     return digest ^ digest >> _HALF
 
 
@@ -71,14 +81,20 @@ def digest_blocks(tables: Tables, links: Graph, digests: np.ndarray, start: int,
     for owner in range(np.uint64(start), np.uint64(stop)):
         entry, last, _ = reach(tables, owner)
         row, beyond = np.uint64(tables.state_ptr[owner]), np.uint64(tables.state_ptr[owner + ONE])
-        paid = led = _SCRAMBLE
+        edge, past = edge_span(None, links.width, owner)
+        own, paid, chances = (ONE << last - entry) - ONE, _SCRAMBLE, _SCRAMBLE
+        led = places_of(tables.targets, entry, last, _itself(links, owner)) & own
+        while edge < past:
+            led = _stirred(led, places_of(tables.targets, entry, last, links.targets[edge]) & own)
+            edge = successor(edge)
         while row < beyond:
-            paid = _stirred(paid, tables.rewards[row], last - np.uint64(tables.row_ptr[row]))
+            paid = _stirred(
+                paid + last - np.uint64(tables.row_ptr[row]), _bits(tables.rewards[row])
+            )
             row = successor(row)
         while entry < last:
-            led = _stirred(led, tables.probs[entry], _column(links, owner, tables.targets[entry]))
-            entry = successor(entry)
-        digests[owner] = paid + _SCRAMBLE * led
+            chances, entry = _stirred(chances, _bits(tables.probs[entry])), successor(entry)
+        digests[owner] = _stirred(_stirred(led, paid), chances)
 
 
 @kernel
@@ -138,16 +154,36 @@ def fill_places(order: np.ndarray, places: np.ndarray, start: int, stop: int) ->
 
 @kernel
 def renumber(
-    stencils: Stencils, order: np.ndarray, places: np.ndarray, new: Stencils, start: int, stop: int
+    graph: Graph,
+    width: tuple,
+    order: np.ndarray,
+    places: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
 ) -> None:
-    """Copy plain stencils, with each state named by its place in `order`."""
-    degree = np.uint64(len(stencils.neighbours))
+    """Copy the edges of a graph of fixed `width`, with each state named by its place in `order`."""
+    degree = np.uint64(len(width))
     for place in range(np.uint64(start), np.uint64(stop)):
-        state, later = order[place], order[min(place + AHEAD + AHEAD, np.uint64(stop - 1))]
-        prefetch(stencils.links, later * degree)
-        new.numbers[place] = stencils.numbers[state]
+        later = order[min(place + AHEAD + AHEAD, np.uint64(stop - 1))]
+        prefetch(graph.targets, locate(graph.patterns, later)[0] * degree)
+        owner, base = locate(graph.patterns, order[place])
         for column in range(degree):
-            new.links[place * degree + column] = places[stencils.links[state * degree + column]]
+            end = target(graph.targets, owner * degree + column, base)
+            out[place * degree + column] = places[end]
+
+
+@kernel
+def gather(
+    items: np.ndarray,
+    patterns: np.ndarray | None,
+    order: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    for place in range(np.uint64(start), np.uint64(stop)):
+        out[place] = items[locate(patterns, order[place])[0]]
 
 
 @kernel
@@ -201,10 +237,10 @@ def gains(
     number = np.uint64(stencils.numbers[locate(stencils.patterns, state)[0]])
     block = number * ((CHANCES + degree) * width) + first
     gain = _rewards(stencils, state, block, stencils.scales, stencils.base, stencils.bonus)
-    known = _part(stencils, block, ENDING)
-    gain = minus(gain, times(known, spread(own)))
+    known, owns = _part(stencils, block, ENDING), fenced(spread(own))
+    gain = minus(gain, times(known, owns))
     for column in range(degree):
-        rise = minus(spread(values[neighbour(stencils, state, column)]), spread(own))
+        rise = minus(spread(values[neighbour(stencils, state, column)]), owns)
         chances = _part(stencils, block, CHANCES + column)
         gain = add_product(gain, chances, unless_nan(rise, rise) if wary else rise)
         known = add_product(known, chances, unless_nan(rise, spread(1.0)))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastdp import tuning
+from fastdp.kernels.bellman import EPSILON
 from fastdp.kernels.graph import Graph
 from fastdp.kernels.jit import inline, kernel
 from fastdp.kernels.lanes import (
@@ -19,7 +20,6 @@ from fastdp.kernels.lanes import (
     larger,
     largest,
     load_bytes,
-    pick,
     ratios,
     smaller,
     spread,
@@ -50,6 +50,7 @@ from fastdp.kernels.window import (
 )
 
 _ZERO, _LANES = np.uint64(0), np.uint64(LANES)
+_ROUNDING = EPSILON / 2  # A change of this share of a value may be lost in storing it.
 
 
 class Pace(NamedTuple):
@@ -65,6 +66,11 @@ def _state(order: np.ndarray | None, position: Index) -> np.uint64:
     if order is None:
         return np.uint64(position)
     return np.uint64(order[position])
+
+
+@inline
+def _is_within(pace: Pace, change: float, own: float, more: float) -> bool:
+    return abs(change) <= pace.settled + (pace.blur + more) * abs(own)
 
 
 @inline
@@ -130,13 +136,12 @@ def _check(
     for position in range(start, stop):
         state = _state(order, position)
         change = _boosted_change(stencils, window.boosts, pace.leap, position, state, values, True)
-        mark, quiet = (
-            window.marks[state],
-            abs(change) <= pace.settled + pace.blur * abs(values[state]),
-        )
+        mark, own = window.marks[state], values[state]
+        quiet = _is_within(pace, change, own, _ROUNDING)
         window.marks[state] = mark & (WATCHED | LISTED) | CHECKED | np.uint8(quiet)
         # Many changes that are too small to wake a retired state must not add up behind its back.
-        values[state] += pick((mark & WATCHED != 0) & quiet, 0.0, change)
+        dropped = (mark & WATCHED != 0) & _is_within(pace, change, own, 0.0)
+        values[state] = own + change * np.float64(not dropped)
         if mark & WATCHED and not (quiet and mark & CHECKED):
             window.cursor[LAST] = wake(
                 predecessors, window, state, np.uint64(window.cursor[LAST]), True
@@ -222,9 +227,8 @@ def _chase(
         state, first, count = window.worklist[slot(window, first)], first + ONE, count + 1
         window.marks[state] &= ~LISTED
         change, own = _change(stencils, state, values), values[state]
-        moved = abs(change) > pace.settled + pace.blur * abs(own)
-        values[state] = own + pick(moved, change, 0.0)
-        last = wake(predecessors, window, state, last, moved)
+        values[state] = own + change * np.float64(not _is_within(pace, change, own, 0.0))
+        last = wake(predecessors, window, state, last, not _is_within(pace, change, own, _ROUNDING))
     # An empty list starts again, so that most of the ring is never touched.
     window.cursor[FIRST], window.cursor[LAST] = first * (first < last), last * (first < last)
     return count

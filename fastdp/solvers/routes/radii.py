@@ -7,7 +7,7 @@ for. Both are far too much where a few states risk a huge fine. See docs/bounds.
 import numpy as np
 
 from fastdp import memory, tuning
-from fastdp.kernels.bellman import EPSILON, extremes
+from fastdp.kernels.bellman import extremes
 from fastdp.kernels.radii import fill_shortfalls
 from fastdp.solvers.core.bounds import UNDERFLOW, Solution
 from fastdp.solvers.core.process import Check
@@ -23,14 +23,13 @@ def proved_along_walks(
     process, tol = exits.process, tolerance.least(check.top, check.bottom)
     if not (check.excess < tol and Wavefront.suits(exits)) or tolerance.is_proved(exits, check):
         return None
-    order = exits.layers.order
-    usual = float(np.median(values[order[:: 1 + len(order) // tuning.SAMPLED_FRONT]]))
-    moves = _most_moves(exits, check.top - usual)
-    step = cheap_move(exits)
-    if is_fined(exits, exits.layers.depth * step):  # Walks may well end early, in a pit.
-        hopeful = check.excess < max(tol / exits.layers.depth * tuning.NEAR_MISS, check.floor)
-    else:
-        hopeful = moves * max(check.excess / tuning.NEAR_MISS, EPSILON * abs(usual)) < tol
+    step, depth = cheap_move(exits), exits.layers.depth
+    if is_fined(exits, depth * step):
+        hopeful = check.excess < max(tuning.NEAR_MISS * tol / depth, check.floor)
+    else:  # Rounding is spread more evenly than other residuals are.
+        hopeful = exits.bound(check.residual, check) < tuning.NEAR_MISS * tol / (
+            1 if check.excess else 2
+        )
     if not hopeful:
         return None
     if (front := Wavefront.of(exits)) is None:
@@ -45,7 +44,7 @@ def proved_along_walks(
         return shortfalls.max(where=process.live, initial=-np.inf)
 
     # A residual counts once to be cancelled and once to be covered. The rest is room to stop early.
-    settled = min(tol / moves, step / 8 or tol) / 16
+    settled = min(tol / _most_moves(exits, values, check.top), step / 8 or tol) / 16
     if not measure(shortfalls, 0.0) < tol:
         return None
     radii = front.correction(values, 2 * shortfalls + 4 * settled, settled)
@@ -56,9 +55,10 @@ def proved_along_walks(
     return Solution(values, choice, proof, proof.bound) if proof.within else None
 
 
-def _most_moves(exits: Exits, cost: float) -> float:
+def _most_moves(exits: Exits, values: np.ndarray, top: float) -> float:
     """A guess at the longest walk, from what a usual one costs."""
-    gamma, depth = exits.process.gamma, exits.layers.depth
+    gamma, depth, order = exits.process.gamma, exits.layers.depth, exits.layers.order
+    cost = top - float(np.median(values[order[:: 1 + len(order) // tuning.SAMPLED_FRONT]]))
     paid_for = 2 * cost / exits.step_cost if exits.step_cost > 0 else 0.0
     moves = min(max(paid_for, depth), tuning.STEEPEST * depth)
     return moves if gamma == 1 else min(moves, 1 / (1 - gamma))

@@ -13,11 +13,11 @@ from fastdp.kernels.graph import Graph
 from fastdp.kernels.stencils import Stencils, scatter
 from fastdp.kernels.threads import interruptibly, over_range, side_by_side
 from fastdp.kernels.wavefront import Pace, advance
-from fastdp.kernels.window import BACKUPS, CHASED, FIRST, HEAD, LAST, STRIDE, TAIL, Window
+from fastdp.kernels.window import BACKUPS, CHASED, FIRST, HEAD, LAST, QUIET, STRIDE, TAIL, Window
 from fastdp.solvers.core.checkpoint import Checkpoint
 from fastdp.solvers.core.stopping import Tolerance
 from fastdp.solvers.structure.exits import Exits
-from fastdp.solvers.structure.stencils import damping_for, renumbered, stencils_of
+from fastdp.solvers.structure.stencils import damping_for, in_order, renumbered, stencils_of
 
 
 def pace_for(
@@ -25,7 +25,7 @@ def pace_for(
 ) -> Pace:
     """For a front that goes `depth` layers, and loses about `slope` in each."""
     top, fall = exits.terminal_reward - exits.step_cost, depth * slope
-    settled, blur = tolerance.residual_for(exits, top, top - fall) / 2, EPSILON / 2
+    settled, blur = tolerance.residual_for(exits, top, top - fall) / 2, 0.0
     if is_fined(exits, fall):  # Its rewards round coarsely, and its proof adds up the residuals.
         settled, blur = settled / 4, 4 * EPSILON
     return Pace(float(settled), blur, damping, float(tuning.LEAP * slope))
@@ -72,10 +72,11 @@ class Wavefront:
         if stencils is None:
             return None
         damping = damping_for(stencils, order)
-        if links is None or process.checkpoint:  # That saves values by state.
-            return cls(exits, stencils, predecessors, order, damping)
-        stencils = renumbered(stencils, order, process.threads)  # So that sweeps stream.
-        return cls(exits, stencils, predecessors._replace(targets=stencils.links), None, damping)
+        # A copy in the front's order lets sweeps stream. A checkpoint needs values by state.
+        if predecessors.pointers is None and process.can_expand and not process.checkpoint:
+            given = _named(exits), process.n_states, process.threads
+            return cls(exits, *renumbered(stencils, predecessors, *given), None, damping)
+        return cls(exits, stencils, predecessors, order, damping)
 
     def values(self, tolerance: Tolerance) -> np.ndarray:
         """A proposal. Where values will not settle, the front hurries on and leaves rough ones."""
@@ -97,11 +98,12 @@ class Wavefront:
         """What must be added to the values `base`, if each move earns its state's `bonus` too."""
         leap, dearest = cheap_move(self.exits), bonus.max()
         if self.order is None:
-            base, bonus = base.take(self.exits.layers.order), bonus.take(self.exits.layers.order)
+            named, threads = _named(self.exits), self.exits.process.threads
+            base, bonus = (np.append(in_order(each, named, threads), 0.0) for each in (base, bonus))
         stencils, gamma = self.stencils._replace(base=base, bonus=bonus), self.exits.process.gamma
 
         def pace(*_: object) -> Pace:
-            return Pace(settled, EPSILON, self.damping, leap)
+            return Pace(settled, 0.0, self.damping, leap)
 
         return self._run(stencils, lambda _: dearest / (1 - gamma), pace)
 
@@ -120,7 +122,12 @@ class Wavefront:
         if len(stranded := self.exits.stranded_states):
             out[stranded] = staying(stranded)
         if self.order is None:
-            values, window = np.full(count, np.nan), Window.new(count, count, width)
+            values = np.full(count + len(stranded) + 1, np.nan)
+            values[count:], window = (
+                np.append(out[stranded], 0),
+                Window.new(len(values), count, width),
+            )
+            window.marks[count:] = QUIET
         else:
             values, window = out, Window.new(len(out), count, width)
             pending = process.live & ~self.exits.stranded() if len(stranded) else process.live
@@ -146,7 +153,7 @@ class Wavefront:
         calmed = False
         while cursor[TAIL] < count or window.has_work:
             if (cursor[LAST] - cursor[FIRST]) * tuning.BATCHES > cursor[TAIL]:
-                window.reopen(slice(None) if self.order is None else order[: cursor[HEAD]])
+                window.reopen(slice(count) if self.order is None else order[: cursor[HEAD]])
             # Each state is swept once for each step that the window is deep.
             steps = np.count_nonzero(opens[cursor[TAIL] : cursor[HEAD]]) / cursor[STRIDE]
             if (allowed := _allowed(cursor, count, steps)) <= 0:
@@ -161,6 +168,16 @@ class Wavefront:
         if self.order is None:
             over_range(scatter, (values, order, out), count, count, process.threads)
         return out
+
+
+def _named(exits: Exits) -> np.ndarray:
+    """The live states by position. Those that cannot exit come last, and are never admitted."""
+    order, stranded = exits.layers.order, exits.stranded_states
+    return (
+        np.concatenate((order, stranded), dtype=np.uint32, casting="unsafe")
+        if len(stranded)
+        else order
+    )
 
 
 def _allowed(cursor: np.ndarray, count: int, steps: float) -> int:

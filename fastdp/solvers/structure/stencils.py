@@ -43,15 +43,39 @@ def stencils_of(process: Process, links: Graph | None = None) -> Stencils | None
     return Stencils(links.targets, numbers, blocks, *shape, tables.patterns, tables.scales)
 
 
-def renumbered(stencils: Stencils, order: np.ndarray, threads: int) -> Stencils:
-    """Plain stencils for the states in `order`, which lead to no others, named by their places."""
-    count, degree, states = len(order), len(stencils.neighbours), len(stencils.numbers)
-    memory.require(4 * (states + count + count * degree), "laying the model out")
-    places, numbers, links = memory.carved((states, count, count * degree), [np.uint32] * 3)
-    new = stencils._replace(links=links, numbers=numbers)
+def renumbered(
+    stencils: Stencils, predecessors: Graph, order: np.ndarray, states: int, threads: int
+) -> tuple[Stencils, Graph]:
+    """Plain copies, with the live states named by their places in `order`, and exits by one more.
+
+    The `predecessors` must have a fixed width.
+    """
+    count, degree = len(order), len(stencils.neighbours)
+    memory.require(4 * (states + count * (3 + degree + predecessors.width)), "laying the model out")
+    places = np.full(states, count, np.uint32)
     over_range(kernels.fill_places, (order, places), count, count, threads)
-    over_range(kernels.renumber, (stencils, order, places, new), count, count * degree, threads)
-    return new
+
+    def copy(graph: Graph) -> np.ndarray:
+        out = np.empty(count * graph.width, np.uint32)
+        args = graph, (0,) * graph.width, order, places, out
+        over_range(kernels.renumber, args, count, len(out), threads)
+        return out
+
+    links = copy(Graph(None, stencils.links, stencils.patterns, degree))
+    sources = links if predecessors.targets is stencils.links else copy(predecessors)
+    numbers = in_order(stencils.numbers, order, threads, stencils.patterns)
+    scales = None if stencils.scales is None else in_order(stencils.scales, order, threads)
+    copied = stencils._replace(links=links, numbers=numbers, patterns=None, scales=scales)
+    return copied, Graph(None, sources, None, predecessors.width)
+
+
+def in_order(
+    items: np.ndarray, order: np.ndarray, threads: int, patterns: np.ndarray | None = None
+) -> np.ndarray:
+    """The item of each state in `order`, or of its pattern."""
+    out = np.empty(len(order), items.dtype)
+    over_range(kernels.gather, (items, patterns, order, out), len(out), len(out), threads)
+    return out
 
 
 def damping_for(stencils: Stencils, states: np.ndarray) -> float:
