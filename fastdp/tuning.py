@@ -83,6 +83,7 @@ ADVANCE = 0.2  # The share of that which is granted beforehand, since slow spots
 # longer they have taken, the less another sweep helps the rest. But never with under a quorum.
 RELENTING, QUORUM = 0.02, 0.6
 BATCHES = 16  # The most that a window retires in. A worklist of over one is better swept.
+CHASED_TO = 0.1  # A step cuts the stragglers' changes this far. The next would undo any more.
 CHASING = 2  # Sweeps overlap their backups, so one from the worklist costs this many more.
 LEAST_WINDOW = 128  # States. With fewer, a step is mostly overhead, so more layers are admitted.
 FEW_WAITING = 8  # If over 1 / this of the states wait for a neighbour, the stride is too short.

@@ -223,10 +223,16 @@ def _chase(
 ) -> int:
     """Back up states from the worklist until it is empty, or `most` times. Returns how many."""
     first, last, count = np.uint64(window.cursor[FIRST]), np.uint64(window.cursor[LAST]), 0
+    bound, peak, enough = last, 0.0, 0.0
     while first < last and count < most:
+        if first == bound:
+            if peak < enough:
+                break
+            bound, peak, enough = last, 0.0, max(enough, peak * tuning.CHASED_TO)
         state, first, count = window.worklist[slot(window, first)], first + ONE, count + 1
         window.marks[state] &= ~LISTED
         change, own = _change(stencils, state, values), values[state]
+        peak = max(peak, abs(change))
         values[state] = own + change * np.float64(not _is_within(pace, change, own, 0.0))
         last = wake(predecessors, window, state, last, not _is_within(pace, change, own, _ROUNDING))
     # An empty list starts again, so that most of the ring is never touched.
@@ -268,8 +274,12 @@ def advance(
         if not pace.reach:
             chased = _chase(stencils, predecessors, window, pace, values, backups - cursor[BACKUPS])
             cursor[BACKUPS], cursor[CHASED] = cursor[BACKUPS] + chased, cursor[CHASED] + chased
-        if tail == count or not steps or cursor[BACKUPS] >= backups:
+        if not steps or cursor[BACKUPS] >= backups:
             break
+        if tail == count:
+            if cursor[FIRST] == cursor[LAST] or pace.reach:
+                break
+            continue
         young, front, layers, least = (
             np.uint64(cursor[YOUNG]),
             head,
