@@ -55,6 +55,8 @@ class LU:
         x, residuals, before = np.zeros(len(b)), b.copy(), 1.0
         while True:
             x += self._substitute(chain, residuals / before) * before
+            if reduction * (1 - chain.gamma) > 100 * np.finfo(np.float32).eps:
+                return x  # The discount bounds the condition number.
             check = chain.paying(b).improve(x, chain.new_choice(), residuals=residuals)
             if check.residual <= max(reduction, check.floor) < 1:
                 return x
