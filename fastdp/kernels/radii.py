@@ -19,9 +19,13 @@ def fill_shortfalls(
     shortfalls: np.ndarray,
     start: int,
     stop: int,
-) -> None:
+) -> float:
     """The most that a backup could raise `values` + `radii`, or that `choice` could lower
-    `values` − `radii`. The radii lie from 0 to `widest`, and are not read if that is 0."""
+    `values` − `radii`. The radii lie from 0 to `widest`, and are not read if that is 0.
+
+    Returns the greatest of those, or inf after a NaN.
+    """
+    worst = -np.inf
     for state in range(np.uint64(start), np.uint64(stop)):
         if not live[state]:
             continue
@@ -34,5 +38,6 @@ def fill_shortfalls(
                 mean, magnitude, terms = expectation(tables, row, base, radii, radii[state])
                 leak = (1 - gamma) * radii[state]
                 excess += gamma * mean - leak + (terms + 8) * EPSILON * (magnitude + leak)
-            most = most if excess <= most or most != most else excess
-        shortfalls[state] = most
+            most = max(most, excess if excess == excess else np.inf)
+        shortfalls[state], worst = most, max(worst, most)
+    return worst

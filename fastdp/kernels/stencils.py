@@ -7,6 +7,7 @@ import numpy as np
 from fastdp.kernels.graph import Graph, edge_span, places_of
 from fastdp.kernels.jit import inline, kernel
 from fastdp.kernels.lanes import (
+    LANES,
     add_product,
     add_scaled,
     fenced,
@@ -16,11 +17,12 @@ from fastdp.kernels.lanes import (
     pick,
     prefetch,
     spread,
+    store,
     successor,
     times,
     unless_nan,
 )
-from fastdp.kernels.tables import AHEAD, ONE, Index, Tables, entries, locate, reach, scaled, target
+from fastdp.kernels.tables import AHEAD, ONE, Index, Tables, entries, locate, reach, target
 
 REWARD, MOVES, ENDING, CHANCES = map(np.uint64, range(4))  # The parts of a block.
 _TINY = 1e-300
@@ -35,8 +37,6 @@ class Stencils(NamedTuple):
     numbers of moves, their chances of ending, to which the discount adds, and then their chances of
     leading to each neighbour. Equal blocks are stored once, so a grid's fit in the fastest cache.
     Every state is padded to the same shape, so a backup takes no unpredictable branch.
-
-    With a `base`, the values sought are corrections to that, and each move earns a `bonus` too.
     """
 
     links: np.ndarray  # The neighbours, padded with the state itself.
@@ -47,8 +47,7 @@ class Stencils(NamedTuple):
     actions: tuple  # A multiple of LANES.
     patterns: np.ndarray | None = None
     scales: np.ndarray | None = None
-    base: np.ndarray | None = None
-    bonus: np.ndarray | None = None
+    rewards: np.ndarray | None = None  # Flat, for each state and action, in place of the blocks'.
 
 
 @inline
@@ -204,25 +203,25 @@ def _part(stencils: Stencils, block: Index, part: Index) -> np.ndarray:
 
 
 @inline
+def _block(stencils: Stencils, state: Index) -> np.uint64:
+    size = (CHANCES + np.uint64(len(stencils.neighbours))) * np.uint64(len(stencils.actions))
+    return np.uint64(stencils.numbers[locate(stencils.patterns, state)[0]]) * size
+
+
+@inline
 def _rewards(
     stencils: Stencils,
     state: Index,
-    block: Index,
+    first: Index,
     scales: np.ndarray | None,
-    base: np.ndarray | None,
-    bonus: np.ndarray | None,
+    rewards: np.ndarray | None,
 ) -> np.ndarray:
-    rewards = _part(stencils, block, REWARD)
-    if scales is not None:  # Not quite 0, since that times −inf is NaN.
-        rewards = times(rewards, spread(scaled(1.0, scales, state) + _TINY))
-    if base is not None:
-        rewards = add_scaled(rewards, _part(stencils, block, ENDING), -base[state])
-        for column in range(np.uint64(len(stencils.neighbours))):
-            rise = base[neighbour(stencils, state, column)] - base[state]
-            rewards = add_scaled(rewards, _part(stencils, block, CHANCES + column), rise)
-    if bonus is not None:
-        rewards = add_scaled(rewards, _part(stencils, block, MOVES), bonus[state])
-    return rewards
+    if rewards is not None:
+        return load(rewards, np.uint64(state) * np.uint64(len(stencils.actions)) + first)
+    shared = _part(stencils, _block(stencils, state) + first, REWARD)
+    if scales is None:
+        return shared
+    return times(shared, spread(scales[state] + _TINY))  # Not quite 0, as 0 · −inf is NaN.
 
 
 @inline
@@ -233,15 +232,31 @@ def gains(
 
     If `wary`, a neighbour that is NaN counts as `own`.
     """
-    degree, width = np.uint64(len(stencils.neighbours)), np.uint64(len(stencils.actions))
-    number = np.uint64(stencils.numbers[locate(stencils.patterns, state)[0]])
-    block = number * ((CHANCES + degree) * width) + first
-    gain = _rewards(stencils, state, block, stencils.scales, stencils.base, stencils.bonus)
+    block = _block(stencils, state) + first
+    gain = _rewards(stencils, state, first, stencils.scales, stencils.rewards)
     known, owns = _part(stencils, block, ENDING), fenced(spread(own))
     gain = minus(gain, times(known, owns))
-    for column in range(degree):
+    for column in range(np.uint64(len(stencils.neighbours))):
         rise = minus(spread(values[neighbour(stencils, state, column)]), owns)
         chances = _part(stencils, block, CHANCES + column)
         gain = add_product(gain, chances, unless_nan(rise, rise) if wary else rise)
         known = add_product(known, chances, unless_nan(rise, spread(1.0)))
     return gain, known
+
+
+@kernel
+def fill_advantages(
+    stencils: Stencils,
+    values: np.ndarray,
+    bonus: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """The `rewards` whose optimum must be added to `values`, if each move earns a `bonus` too."""
+    width = np.uint64(len(stencils.actions))
+    for state in range(np.uint64(start), np.uint64(stop)):
+        for first in range(np.uint64(0), width, np.uint64(LANES)):
+            gain = gains(stencils, state, first, values, values[state], False)[0]
+            moves = _part(stencils, _block(stencils, state) + first, MOVES)
+            store(out, state * width + first, add_scaled(gain, moves, bonus[state]))

@@ -74,8 +74,9 @@ def _is_within(pace: Pace, change: float, own: float, more: float) -> bool:
 
 
 @inline
-def _least(base: np.ndarray | None) -> float:
-    return -np.inf if base is None else 0.0
+def _least(advantages: np.ndarray | None) -> float:
+    """A correction is worth about 0, even where its best action leads beyond the front."""
+    return -np.inf if advantages is None else 0.0
 
 
 @inline
@@ -166,7 +167,7 @@ def _admit(
     """
     width = np.uint64(len(stencils.actions))
     for position in range(start, stop):
-        state, best = _state(order, position), spread(_least(stencils.base))
+        state, best = _state(order, position), spread(_least(stencils.rewards))
         for first in range(_ZERO, width, _LANES):
             gain, earlier = gains(stencils, state, first, values, 0.0, True)
             best = larger(ratios(gain, earlier), best)

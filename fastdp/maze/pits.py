@@ -22,7 +22,7 @@ from fastdp.solvers.solve import solve
 _LEAST_COST = 0.01  # Of the dearest terrain. Moves that all cost something are quickest to solve.
 _NEARLY = 0.01  # A walk within this share of the fine counts as tempted, so a rough solve can tell.
 # Tolerances, absolute and relative. An absolute one of that share would spoil the safe cells.
-_ROUGH, _EXACT = (0.25, 0.4 * _NEARLY), (1e-6, 0.0)
+_LOOSE, _ROUGH, _EXACT = (0.25, 0.25), (0.25, 0.4 * _NEARLY), (1e-6, 0.0)
 
 
 def _values(mdp: MDP, tol: float, rtol: float) -> np.ndarray:
@@ -61,7 +61,7 @@ def surcharges(
 
     # A rough solve shows whether any walk costs nearly the fine, unless one is on the borderline.
     nearly = fine - max(1.0, _NEARLY * fine)
-    for tol, rtol in _ROUGH, _EXACT:
+    for tol, rtol in _LOOSE, _ROUGH, _EXACT:
         excess, doubt = costs(walking, (tol, rtol)) - nearly, tol + rtol * fine
         if not (anywhere(excess.max() >= -doubt) and anywhere((excess[hopeful()] >= -doubt).any())):
             return None

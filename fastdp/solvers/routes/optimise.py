@@ -13,6 +13,7 @@ from fastdp.solvers.routes.proposals import propose
 from fastdp.solvers.routes.quick import quick_check
 from fastdp.solvers.routes.refine import mixes_at_once, refine
 from fastdp.solvers.routes.search import search
+from fastdp.solvers.routes.wavefront import Wavefront
 from fastdp.solvers.structure.exits import Exits
 
 Optimum = tuple[np.ndarray, np.ndarray, Check]  # Values, choice, and their check.
@@ -29,17 +30,17 @@ class Start(NamedTuple):
 
 
 def optimise(exits: Exits, tolerance: Tolerance, evaluator: Evaluator | None = None) -> Optimum:
-    return finish(exits, start(exits, tolerance), tolerance, evaluator)
+    return finish(exits, start(exits, tolerance, Wavefront.of(exits)), tolerance, evaluator)
 
 
-def start(exits: Exits, tolerance: Tolerance) -> Start:
+def start(exits: Exits, tolerance: Tolerance, front: Wavefront | None) -> Start:
     values = exits.process.resumed_values()
     if values is None:
-        values = search(exits, tolerance) if exits.searchable else propose(exits, tolerance)
-    return checked(exits, tolerance, values)
+        values = search(exits, tolerance) if exits.searchable else propose(exits, tolerance, front)
+    return checked(exits, tolerance, values, quickly=not (front and front.is_fined))
 
 
-def checked(exits: Exits, tolerance: Tolerance, values: np.ndarray) -> Start:
+def checked(exits: Exits, tolerance: Tolerance, values: np.ndarray, quickly: bool = True) -> Start:
     process = exits.process
     choice = process.new_choice()
     is_proposed = process.has_exits and (np.count_nonzero(values[:1000]) or values.any())
@@ -50,7 +51,7 @@ def checked(exits: Exits, tolerance: Tolerance, values: np.ndarray) -> Start:
         process.over_states(choose_best_paid, choice, values, work=len(process.form.rewards))
         check = process.improve(values, choice, 0.0, residuals, q_bounds)
     else:
-        quick = quick_check(exits, tolerance, values, choice) if is_proposed else None
+        quick = quick_check(exits, tolerance, values, choice) if is_proposed and quickly else None
         check = quick or process.improve(values, choice, None, residuals, q_bounds)
     process.monitor.residuals.append(check.residual)
     return Start(values, choice, check, q_bounds, residuals)

@@ -11,6 +11,7 @@ from fastdp.solvers.routes.components import by_components
 from fastdp.solvers.routes.optimise import finish, start
 from fastdp.solvers.routes.radii import proved_along_walks
 from fastdp.solvers.routes.ties import head_for_exits
+from fastdp.solvers.routes.wavefront import Wavefront
 from fastdp.solvers.structure.exits import Exits
 from fastdp.solvers.structure.proper import break_ties_toward_exits
 
@@ -34,12 +35,15 @@ def optimum(exits: Exits, tolerance: Tolerance, exit_values: np.ndarray | None =
     if not found and level_hides_digits(process, tolerance):
         return optimise_centred(exits, tolerance)
     if not found:
-        first = start(exits, tolerance)
-        if proved := proved_along_walks(exits, tolerance, *first[:3]):
-            return head_for_exits(exits, proved, first.check)
+        front = Wavefront.of(exits)
+        first = start(exits, tolerance, front)
+        if front and (proved := proved_along_walks(front, tolerance, *first[:3])):
+            return proved
         found = finish(exits, first, tolerance)
-        if found[2] is not first.check and (proved := proved_along_walks(exits, tolerance, *found)):
-            return head_for_exits(exits, proved, found[2])
+        refined = found[2] is not first.check
+        if front and refined and (proved := proved_along_walks(front, tolerance, *found)):
+            return proved
+        del front, first
     values, choice, check = found
     proof = tolerance.judge_residual(exits, check)
     if not process.can_expand or tolerance.is_fair(exits, proof, values):

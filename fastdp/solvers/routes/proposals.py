@@ -14,13 +14,13 @@ from fastdp.solvers.routes.wavefront import Wavefront
 from fastdp.solvers.structure.exits import Exits
 
 
-def propose(exits: Exits, tolerance: Tolerance) -> np.ndarray:
+def propose(exits: Exits, tolerance: Tolerance, front: Wavefront | None) -> np.ndarray:
     """Values from whichever quick method suits the model, or zeros. Nothing relies on them."""
     process = exits.process
     if process.work <= tuning.TINY:
         process.monitor.took("sweeps")
         return _swept(process, tuning.TINY_SWEEPS, tolerance.absolute * (1 - process.gamma) / 10)
-    if front := Wavefront.of(exits):
+    if front:
         process.monitor.took("wavefront")
         values = front.values(tolerance)
         np.copyto(values, 0.0, where=~np.isfinite(values))

@@ -12,47 +12,50 @@ from fastdp.kernels.radii import fill_shortfalls
 from fastdp.solvers.core.bounds import UNDERFLOW, Solution
 from fastdp.solvers.core.process import Check
 from fastdp.solvers.core.stopping import Tolerance
-from fastdp.solvers.routes.wavefront import Wavefront, cheap_move, is_fined
+from fastdp.solvers.routes.ties import head_for_exits
+from fastdp.solvers.routes.wavefront import Wavefront, cheap_move
 from fastdp.solvers.structure.exits import Exits
 
 
 def proved_along_walks(
-    exits: Exits, tolerance: Tolerance, values: np.ndarray, choice: np.ndarray, check: Check
+    front: Wavefront, tolerance: Tolerance, values: np.ndarray, choice: np.ndarray, check: Check
 ) -> Solution | None:
     """None if `check` proves the tolerance already, or this way cannot."""
-    process, tol = exits.process, tolerance.least(check.top, check.bottom)
-    if not (check.excess < tol and Wavefront.suits(exits)) or tolerance.is_proved(exits, check):
+    exits, tol = front.exits, tolerance.least(check.top, check.bottom)
+    if tolerance.is_proved(exits, check) or not _is_hopeful(front, tol, check):
         return None
-    step, depth = cheap_move(exits), exits.layers.depth
-    if is_fined(exits, depth * step):
-        hopeful = check.excess < max(tuning.NEAR_MISS * tol / depth, check.floor)
-    else:  # Rounding is spread more evenly than other residuals are.
-        hopeful = exits.bound(check.residual, check) < tuning.NEAR_MISS * tol / (
-            1 if check.excess else 2
-        )
-    if not hopeful:
-        return None
-    if (front := Wavefront.of(exits)) is None:
-        return None
+    process = exits.process
     memory.require(24 * process.n_states, "a radius for each state")
     shortfalls = np.zeros(process.n_states)
 
     def measure(radii: np.ndarray, widest: float) -> float:
-        given = process.gamma, process.live, values, choice, radii, widest, shortfalls
-        process.over_states(fill_shortfalls, *given)
         process.monitor.backups += process.n_live
-        return shortfalls.max(where=process.live, initial=-np.inf)
+        given = process.gamma, process.live, values, choice, radii, widest, shortfalls
+        return max(process.over_states(fill_shortfalls, *given))
 
-    # A residual counts once to be cancelled and once to be covered. The rest is room to stop early.
-    settled = min(tol / _most_moves(exits, values, check.top), step / 8 or tol) / 16
     if not measure(shortfalls, 0.0) < tol:
         return None
-    radii = front.correction(values, 2 * shortfalls + 4 * settled, settled)
+    # A residual counts once to be cancelled and once to be covered. The rest of the bonus is room
+    # to stop early, and takes a quarter of the tolerance. No loop may come near to gaining by it.
+    room = min(tol / _most_moves(exits, values, check.top), cheap_move(exits) / 8 or tol) / 4
+    shortfalls *= 2
+    shortfalls += room
+    radii = front.correction(values, shortfalls, room / 4)
     narrowest, widest = extremes(radii)
     if not (narrowest >= 0 and 0 < widest < np.inf and measure(radii, widest) < -UNDERFLOW):
         return None
     proof = tolerance.judge_radii(values, radii)
-    return Solution(values, choice, proof, proof.bound) if proof.within else None
+    if not proof.within:
+        return None
+    return head_for_exits(exits, Solution(values, choice, proof, proof.bound), check)
+
+
+def _is_hopeful(front: Wavefront, tol: float, check: Check) -> bool:
+    reach = tuning.NEAR_MISS * tol
+    if front.is_fined:
+        return check.excess < min(max(reach / front.exits.layers.depth, check.floor), tol)
+    # Rounding is spread more evenly than other residuals are.
+    return front.exits.bound(check.residual, check) < (reach if check.excess else reach / 2)
 
 
 def _most_moves(exits: Exits, values: np.ndarray, top: float) -> float:

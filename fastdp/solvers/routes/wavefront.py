@@ -10,7 +10,7 @@ import numpy as np
 from fastdp import memory, tuning
 from fastdp.kernels.bellman import EPSILON
 from fastdp.kernels.graph import Graph
-from fastdp.kernels.stencils import Stencils, scatter
+from fastdp.kernels.stencils import Stencils, fill_advantages, scatter
 from fastdp.kernels.threads import interruptibly, over_range, side_by_side
 from fastdp.kernels.wavefront import Pace, advance
 from fastdp.kernels.window import BACKUPS, CHASED, FIRST, HEAD, LAST, QUIET, STRIDE, TAIL, Window
@@ -26,12 +26,12 @@ def pace_for(
     """For a front that goes `depth` layers, and loses about `slope` in each."""
     top, fall = exits.terminal_reward - exits.step_cost, depth * slope
     settled, blur = tolerance.residual_for(exits, top, top - fall) / 2, 0.0
-    if is_fined(exits, fall):  # Its rewards round coarsely, and its proof adds up the residuals.
+    if _is_fined(exits, fall):  # Its rewards round coarsely, and its proof adds up the residuals.
         settled, blur = settled / 4, 4 * EPSILON
     return Pace(float(settled), blur, damping, float(tuning.LEAP * slope))
 
 
-def is_fined(exits: Exits, fall: float) -> bool:
+def _is_fined(exits: Exits, fall: float) -> bool:
     """Whether one move or exit can cost more than a whole walk, which costs `fall`."""
     return exits.terminal_reward - exits.worst_reward > fall
 
@@ -52,20 +52,16 @@ class Wavefront:
     order: np.ndarray | None
     damping: float
 
-    @staticmethod
-    def suits(exits: Exits) -> bool:
-        """Whether the model has chance, exits, and few entries a state, which are not scattered."""
+    @classmethod
+    def of(cls, exits: Exits) -> Wavefront | None:
+        """None unless the model has chance, exits, and few neighbours a state, not scattered."""
         process = exits.process
         sparse = tuning.TINY < process.work <= tuning.MOST_SEARCHED * process.n_states
         if not (sparse and process.has_exits and len(exits.exiting)):
-            return False
-        return not (exits.searchable or exits.shape.scattered)
-
-    @classmethod
-    def of(cls, exits: Exits) -> Wavefront | None:
-        if not cls.suits(exits):
             return None
-        process, predecessors = exits.process, exits.predecessors
+        if exits.searchable or exits.shape.scattered:
+            return None
+        predecessors = exits.predecessors
         links = predecessors if exits.reverse.is_own else None
         calls: list = [lambda: exits.layers.order, partial(stencils_of, process, links)]
         order, stencils = side_by_side(calls, len(process.tables.probs), process.threads)
@@ -77,6 +73,10 @@ class Wavefront:
             given = _named(exits), process.n_states, process.threads
             return cls(exits, *renumbered(stencils, predecessors, *given), None, damping)
         return cls(exits, stencils, predecessors, order, damping)
+
+    @property
+    def is_fined(self) -> bool:
+        return _is_fined(self.exits, self.exits.layers.depth * cheap_move(self.exits))
 
     def values(self, tolerance: Tolerance) -> np.ndarray:
         """A proposal. Where values will not settle, the front hurries on and leaves rough ones."""
@@ -96,11 +96,25 @@ class Wavefront:
 
     def correction(self, base: np.ndarray, bonus: np.ndarray, settled: float) -> np.ndarray:
         """What must be added to the values `base`, if each move earns its state's `bonus` too."""
-        leap, dearest = cheap_move(self.exits), bonus.max()
+        process, count, width = (
+            self.exits.process,
+            len(self.exits.layers.order),
+            len(self.stencils.actions),
+        )
+        leap, dearest, threads = cheap_move(self.exits), bonus.max(), process.threads
         if self.order is None:
-            named, threads = _named(self.exits), self.exits.process.threads
-            base, bonus = (np.append(in_order(each, named, threads), 0.0) for each in (base, bonus))
-        stencils, gamma = self.stencils._replace(base=base, bonus=bonus), self.exits.process.gamma
+            named = _named(self.exits)
+            base, bonus = (
+                np.append(in_order(base, named, threads), 0.0),
+                in_order(bonus, named, threads),
+            )
+        else:
+            count = process.n_states
+        memory.require(8 * width * count, "a radius for each state")
+        advantages = np.empty(count * width)
+        args = self.stencils, base, bonus, advantages
+        over_range(fill_advantages, args, count, len(advantages), threads)
+        stencils, gamma = self.stencils._replace(scales=None, rewards=advantages), process.gamma
 
         def pace(*_: object) -> Pace:
             return Pace(settled, 0.0, self.damping, leap)
