@@ -15,7 +15,7 @@ from fastdp.mpi.process import BlockExits
 from fastdp.mpi.stripes import Halo
 from fastdp.mpi.team import mpi
 from fastdp.solvers.core.stopping import Tolerance
-from fastdp.solvers.routes.wavefront import cheap_move, pace_for
+from fastdp.solvers.routes.pacing import cheap_move, pace_for
 from fastdp.solvers.structure.stencils import damping_for, stencils_of
 
 _ROUNDS_A_MEETING = 32  # Between meetings of all ranks, only neighbours wait for each other.

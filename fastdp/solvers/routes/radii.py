@@ -12,8 +12,9 @@ from fastdp.kernels.radii import fill_shortfalls
 from fastdp.solvers.core.bounds import UNDERFLOW, Solution
 from fastdp.solvers.core.process import Check
 from fastdp.solvers.core.stopping import Tolerance
+from fastdp.solvers.routes.pacing import cheap_move
 from fastdp.solvers.routes.ties import head_for_exits
-from fastdp.solvers.routes.wavefront import Wavefront, cheap_move
+from fastdp.solvers.routes.wavefront import Wavefront
 from fastdp.solvers.structure.exits import Exits
 
 
