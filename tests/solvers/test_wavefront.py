@@ -116,7 +116,10 @@ HARDER = {
     "corridors": (lambda: Maze.generate(201, 201, loops=0.05).to_mdp(slip=0.2), 10),
     "steep slip": (lambda: Maze.generate(201, 201, loops=0.05).to_mdp(slip=0.88), 150),
     "pits": (lambda: pitted(201, 0.01), 45),
-    "corridors with pits": (lambda: Maze.generate(201, 201, pits=0.01).to_mdp(slip=0.2), 100),
+    "corridors with pits": (
+        lambda: Maze.generate(201, 201, loops=0.05, pits=0.01).to_mdp(slip=0.2),
+        100,
+    ),
     "restarts": (
         lambda: MDP.from_csr(*grids.walk(grids.field(151, 0.1, 0), 0.2, 1, restarts=0.02)[:-1]),
         150,

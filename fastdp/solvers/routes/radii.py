@@ -27,26 +27,28 @@ def proved_along_walks(
         return None
     process = exits.process
     memory.require(24 * process.n_states, "a radius for each state")
-    shortfalls = np.zeros(process.n_states)
+    residuals = np.zeros(process.n_states)
 
     def measure(radii: np.ndarray, widest: float) -> float:
         process.monitor.backups += process.n_live
-        given = process.gamma, process.live, values, choice, radii, widest, shortfalls
+        given = process.gamma, process.live, values, choice, radii, widest, residuals
         return max(process.over_states(fill_shortfalls, *given))
 
-    if not measure(shortfalls, 0.0) < tol:
+    if not measure(residuals, 0.0) < tol:
         return None
     # A residual counts once to be cancelled and once to be covered. The rest of the bonus is room
     # to stop early, and takes a quarter of the tolerance. No loop may come near to gaining by it.
     room = min(tol / _most_moves(exits, values, check.top), cheap_move(exits) / 8 or tol) / 4
-    shortfalls *= 2
-    shortfalls += room
-    radii = front.correction(values, shortfalls, room / 4)
-    narrowest, widest = extremes(radii)
-    if not (narrowest >= 0 and 0 < widest < np.inf and measure(radii, widest) < -UNDERFLOW):
-        return None
+    for _ in range(2):  # The first radii show how long walks really are.
+        radii = front.correction(values, 2 * residuals + room, room / 4)
+        narrowest, widest = extremes(radii)
+        if not (narrowest >= 0 and 0 < widest < np.inf):
+            return None
+        if widest <= tol:
+            break
+        room *= tol / widest / 4
     proof = tolerance.judge_radii(values, radii)
-    if not proof.within:
+    if not (proof.within and measure(radii, widest) < -UNDERFLOW):
         return None
     return head_for_exits(exits, Solution(values, choice, proof, proof.bound), check)
 
