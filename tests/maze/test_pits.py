@@ -114,10 +114,10 @@ def test_a_large_field_needs_no_surcharge_though_some_cells_can_only_fall():
 def test_a_walk_on_the_borderline_is_judged_exactly():
     maze = Maze.from_text(["P.G"], slip=0.2)  # Its fine is 6, so a walk may cost up to 5.
     for cost, needed in (4.9, False), (5.1, True):
-        errors = iter([0.2 * (-1) ** needed, 0, 0, 0])  # The rough one lies on the wrong side.
+        error = 0.2 * (-1) ** needed  # A rough solve lies on the wrong side.
 
-        def values_of(mdp, tol, rtol, cost=cost, errors=errors):
-            return np.array([0, -cost - next(errors), 0])
+        def values_of(mdp, tol, rtol, cost=cost, error=error):
+            return np.array([0, -cost - error * (rtol > 0), 0])
 
         assert (pits.surcharges(maze, maze.rules, values_of=values_of) is not None) == needed
 

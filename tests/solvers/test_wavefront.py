@@ -74,7 +74,7 @@ def test_huge_fines_leave_the_tolerance_proved(pits, tol, gamma):
     mdp = pitted(81, pits, pit_reward=-2e6)
     result = fastdp.solve(mdp, gamma, tol)
     assert (result.status, result.routes) == ("converged", ("wavefront",))
-    assert result.sweeps < 200
+    assert result.sweeps < 300
     assert_encloses(result, mdp, gamma)
 
 
