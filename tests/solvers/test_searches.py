@@ -57,8 +57,11 @@ def steps_model(rng, side, slip=0.0):
 
 
 def longest_paths(model):
-    """By Bellman and Ford, in float64."""
-    values, before = [-inf if actions else 0.0 for actions in model], None
+    """By Bellman and Ford, in float64. A state that can only stay for nothing is an exit."""
+    rests = [
+        all(r == 0 and row[0][0] == s for r, row in own.values()) for s, own in enumerate(model)
+    ]
+    values, before = [0.0 if rest else -inf for rest in rests], None
     while values != before:
         before = values.copy()
         for state, actions in enumerate(model):
@@ -107,6 +110,17 @@ def test_a_discounted_search_needs_no_refining_where_exits_are_worth_reaching(se
     built = grids.walk(free, 0, 0.995, cost=cost, exits=exits, moves=rng.choice([4, 8]))
     result = fastdp.solve(MDP.from_csr(*built[:-1]), 0.995)
     assert result.routes == ("search",) and result.status == "converged"
+
+
+@pytest.mark.parametrize("costs", [(0, 1, 2, 3, 4), (1e-7, 0.3, 0.7, 100.1)])
+def test_free_and_nearly_free_moves_need_only_a_search(costs):
+    free = grids.field(40, 0.2, 0)
+    cost = np.random.default_rng(0).choice(costs, free.sum())
+    mdp = MDP.from_csr(*grids.walk(free, 0, 1.0, cost=cost)[:-1])
+    result, other = fastdp.solve(mdp, 1), fastdp.policy_iteration(mdp, 1)
+    assert result.routes == ("search",) and result.status == "converged"
+    assert_allclose(result.values, other.values, 0, result.error_bound + other.error_bound)
+    assert_allclose(fastdp.evaluate_policy(mdp, result.policy, 1).values, result.values, 0, 2e-6)
 
 
 @pytest.mark.parametrize("moves", [4, 8])

@@ -10,6 +10,7 @@ from fastdp.solvers.routes.centring import level_hides_digits, optimise_centred
 from fastdp.solvers.routes.components import by_components
 from fastdp.solvers.routes.optimise import finish, start
 from fastdp.solvers.routes.radii import proved_along_walks
+from fastdp.solvers.routes.search import proved_by_length
 from fastdp.solvers.routes.ties import head_for_exits
 from fastdp.solvers.routes.wavefront import Wavefront
 from fastdp.solvers.structure.exits import Exits
@@ -26,7 +27,7 @@ def optimum(exits: Exits, tolerance: Tolerance, exit_values: np.ndarray | None =
         return by_components(exits, tolerance, exit_values)
     if not (exits.modest_components or exits.searchable) and _sprawls(exits):
         exits.average_costs()
-    if exits.modest_components or not exits.residual_proves:
+    if exits.modest_components or not (exits.residual_proves or exits.searchable):
         solution = by_components(exits, tolerance, process.resumed_values())
         return head_for_exits(exits, solution)
 
@@ -37,6 +38,10 @@ def optimum(exits: Exits, tolerance: Tolerance, exit_values: np.ndarray | None =
     if not found:
         front = Wavefront.of(exits)
         first = start(exits, tolerance, front)
+        if proved := proved_by_length(exits, tolerance, *first[:3]):
+            return proved
+        if not exits.residual_proves:
+            return by_components(exits, tolerance, first.values)
         if front and (proved := proved_along_walks(front, tolerance, *first[:3])):
             return proved
         found = finish(exits, first, tolerance)
