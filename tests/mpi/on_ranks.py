@@ -344,7 +344,7 @@ def an_error_on_one_rank_is_raised_on_all():
 
 @check
 def a_failure_at_any_pass_of_a_solve_ends_all():
-    block = MazeBlock.from_maze(Maze.generate(21, 21), slip=0.2)
+    block = Block.from_mdp(MDP.from_csr(*models.garnet(60, 3, 3, 0.3, 0)[:-1]))  # It takes several.
     calls, require = [], Process.improve
 
     def failing(*args, **more):
