@@ -53,7 +53,7 @@ def cells(result: Race, with_named: bool) -> dict[str, str]:
         "Fastest peer": winner(result.peers),
         "Ratio": ratio(result),
         **({"Best named method": winner(result.named)} if with_named else {}),
-        "Goal": f"{GOALS[result.name]}, {verdict}",
+        "Goal": f"{figure(GOALS[result.name])}, {verdict}",
         **(details if ours.values is not None else dict.fromkeys(details, "")),
     }
 

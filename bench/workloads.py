@@ -108,19 +108,20 @@ ALL = WORKLOADS | VARIANTS | CLIFFS | HARD
 
 # How many times faster than the fastest peer `solve` must be.
 _RATIOS = {
-    "maze": 2,
-    "slippery-maze": 500,
-    "discounted-maze": 100,
-    "perfect-maze": 10,
-    "field": 20,
-    "discounted-field": 30,
-    "ice": 5,
+    "maze": 5,
+    "slippery-maze": 1000,
+    "discounted-maze": 200,
+    "perfect-maze": 35,
+    "field": 56,
+    "discounted-field": 42,
+    "ice": 34,
     "queue": 20,
     "savings": 3,
-    "garnet": 2,
+    "garnet": 4,
 }
-GOALS = _RATIOS | {f"{name}-2": ratio for name, ratio in _RATIOS.items()}
-GOALS |= dict.fromkeys(CLIFFS, 1) | dict.fromkeys(HARD, 5) | {"costly-pits": 1, "steep-slip": 1}
+GOALS: dict[str, float] = _RATIOS | {f"{name}-2": 2 * each / 3 for name, each in _RATIOS.items()}
+GOALS |= {"queue-2": 20, "savings-2": 3}
+GOALS |= dict.fromkeys(CLIFFS, 2) | dict.fromkeys(HARD, 5) | {"costly-pits": 20, "steep-slip": 2}
 GOALS |= dict.fromkeys(
     ("free-moves", "frozen-lake", "acyclic", "inventory", "chain", "discounted-chain"), 3
 )
