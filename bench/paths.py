@@ -56,7 +56,8 @@ def with_fastdp(case: Case) -> np.ndarray:
     maze = fastdp.Maze.from_array(case.free, [case.goal], costs=case.costs)
     result = fastdp.solve(maze.to_mdp(moves=case.moves), 1.0)
     assert result.status == "converged"
-    return -maze.to_grid(result.values)
+    grid = maze.to_grid(result.values)
+    return np.negative(grid, out=grid)
 
 
 def with_tcod(case: Case) -> np.ndarray:

@@ -22,6 +22,9 @@ BUCKETS_A_MOVE = 24  # At most, for the median move. Dearer moves must still fal
 LAYERS_A_MOVE = 16  # The same, for the layers of a rough order.
 SAMPLED_COSTS = 100  # Enough to find that median.
 QUEUE_ROOM = 8  # Bids for each state that a search starts from. It starts again if that is too few.
+# States that a queue expects besides. Untouched room costs nothing, and once a block this large is
+# freed, glibc keeps a small grid's memory for the next solve. NumPy's huge pages start at 4 MiB.
+USUAL_FRONT = 8000
 WINDOW = 60_000  # States to settle between returns to Python, which then cost little.
 WINDOW_DEPTH = 48  # The same for each state of a broad front. Deeper, more paths cross stripes.
 NARROWEST_FRONT = 130  # States. Split in two, a narrower one would be nearly all border.

@@ -138,7 +138,7 @@ def test_scaled_costs_give_what_plain_ones_do_for_any_number_of_threads(moves):
 
 def test_a_front_wider_than_the_first_queue():
     """Every state but one leads to that one, and so joins the queue at once."""
-    count = 50_000
+    count = 150_000
     costs, pointers = np.random.default_rng(0).uniform(1, 200, count), np.arange(count + 1)
     ends, costs[0] = np.r_[0, 0, np.ones(count - 2, int)], 0
     mdp = MDP.from_csr(pointers, pointers, ends, np.ones(count), -costs, pointers[:-1] == 0)

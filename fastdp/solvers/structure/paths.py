@@ -5,7 +5,6 @@ The search is breadth first if all costs are equal, and otherwise Dijkstra's, wi
 
 from functools import partial
 from itertools import pairwise
-from math import isqrt
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -97,7 +96,10 @@ class _Search:
     def _run(
         self, seeds: np.ndarray, floor: float, start: int, stop: int
     ) -> tuple[int, np.ndarray]:
-        queue = _queue(int(RING * CHUNK) + self._room * (len(seeds) + isqrt(len(self._values))))
+        queue = _queue(
+            self._room * (len(seeds) + min(self._process.n_states, tuning.USUAL_FRONT))
+            + int(RING * CHUNK)
+        )
         queue.bidders[: len(seeds)] = seeds
         closed = np.zeros(stop * (self._process.gamma < 1), bool)
         args = self._values, closed, queue, len(seeds), floor, start, stop
@@ -147,7 +149,8 @@ class _Search:
 
 def _queue(room: int) -> Queue:
     memory.require(41 * room, "searching for the best paths")
-    bids, states = np.empty((3, room)), np.empty((4, room), np.uint32)
+    block = np.empty((5, room))
+    bids, states = block[:3], block[3:].view(np.uint32).reshape(4, room)
     links = np.zeros(room // int(CHUNK), np.uint64)
     ring = Buckets(bids[0], states[0], np.zeros(RING, np.uint64), links)
     batch, notes = np.empty(CHUNK, np.uint32), np.empty(int(CHUNK) * MATCHED, np.uint16)
