@@ -73,6 +73,7 @@ DECIMAL_ENTRIES = 1_000_000  # A larger component would take gigabytes in it.
 DECIMAL_STEPS = 5_000_000  # Its multiplications for one component, which take a few seconds.
 
 # A policy that the graph has picked.
+MANY_TIES = 10  # With over 1 / this of the states tied, a pass over all is quicker than a search.
 TRIAL_WALKS = 256  # Enough starts to fall into any trap of a hundredth of the states.
 LONGEST_TRIAL = 1_000_000  # Moves in all, which take about as long as a small solve.
 

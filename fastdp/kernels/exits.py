@@ -176,21 +176,21 @@ def _approach(
     gamma: float,
     values: np.ndarray,
     margin: float,
-    marks: np.ndarray,
+    nearness: np.ndarray,
+    bar: int,
     choice: np.ndarray,
     state: int,
 ) -> bool:
-    """Choose the row within `margin` that most surely leads to reached states, if any does."""
+    """Choose the row within `margin` that most surely leads to a `nearness` over `bar`, if any."""
     first, last, base = span(tables.state_ptr, tables.patterns, state)
     best = -np.inf
     for row in range(first, last):
         toward = away = 0.0
         for entry in entries(tables.row_ptr, row):
             next_state = target(tables.targets, entry, base)
-            if marks[next_state] == REACHED:
-                toward += tables.probs[entry]
-            elif next_state != state:
-                away += tables.probs[entry]
+            nearer = nearness[next_state] > bar
+            toward += tables.probs[entry] * np.float64(nearer)
+            away += tables.probs[entry] * np.float64((not nearer) & (next_state != state))
         closer = toward > 0 and toward - away > best
         if closer and _is_within(tables, gamma, row, base, values, state, margin):
             best, choice[state] = toward - away, row - first
@@ -241,6 +241,40 @@ def worst_switch(
 
 
 @kernel
+def rank_nearness(
+    order: np.ndarray, marks: np.ndarray, nearness: np.ndarray, start: int, stop: int
+) -> None:
+    """From 1 for the last in `order` upward, and above all those for the REACHED states."""
+    for place in range(np.uint64(start), np.uint64(stop)):
+        reached = marks[order[place]] == REACHED
+        nearness[order[place]] = np.uint32(
+            len(order) + 1 if reached else len(order) - np.int64(place)
+        )
+
+
+@kernel
+def steer_nearer(
+    tables: Tables,
+    gamma: float,
+    values: np.ndarray,
+    margin: float,
+    marks: np.ndarray,
+    nearness: np.ndarray,
+    choice: np.ndarray,
+    start: int,
+    stop: int,
+) -> bool:
+    """As `steer`, toward greater `nearness`. False as soon as a state that has some cannot."""
+    for state in range(np.uint64(start), np.uint64(stop)):
+        own = nearness[state]
+        if marks[state] != OPEN or own == 0:
+            continue
+        if not _approach(tables, gamma, values, margin, nearness, own, choice, state):
+            return False
+    return True
+
+
+@kernel
 def steer(
     tables: Tables,
     gamma: float,
@@ -259,7 +293,9 @@ def steer(
     """
     head, tail = np.uint64(0), np.uint64(queued)
     for state in range(np.uint64(0 if queued else len(marks))):
-        if marks[state] == OPEN and _approach(tables, gamma, values, margin, marks, choice, state):
+        if marks[state] == OPEN and _approach(
+            tables, gamma, values, margin, marks, QUEUED, choice, state
+        ):
             marks[state], queue[tail] = QUEUED, state
             tail += ONE
     while head < tail:
@@ -269,7 +305,7 @@ def steer(
         for edge in range(first, last):
             source = np.uint64(target(predecessors.targets, edge, base))
             if marks[source] == OPEN and _approach(
-                tables, gamma, values, margin, marks, choice, source
+                tables, gamma, values, margin, marks, QUEUED, choice, source
             ):
                 marks[source], queue[tail] = QUEUED, source
                 tail += ONE

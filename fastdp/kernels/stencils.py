@@ -10,7 +10,6 @@ from fastdp.kernels.lanes import (
     LANES,
     add_product,
     add_scaled,
-    fenced,
     load,
     lowest_bit,
     minus,
@@ -198,6 +197,15 @@ def neighbour(stencils: Stencils, state: Index, column: Index) -> np.uint32:
 
 
 @inline
+def fetch_stencil(stencils: Stencils, patterns: np.ndarray | None, state: Index) -> None:
+    if patterns is None:
+        prefetch(stencils.links, state * np.uint64(len(stencils.neighbours)))
+        prefetch(stencils.numbers, state)
+    else:
+        prefetch(patterns, state)
+
+
+@inline
 def _part(stencils: Stencils, block: Index, part: Index) -> np.ndarray:
     return load(stencils.blocks, block + part * np.uint64(len(stencils.actions)))
 
@@ -234,7 +242,7 @@ def gains(
     """
     block = _block(stencils, state) + first
     gain = _rewards(stencils, state, first, stencils.scales, stencils.rewards)
-    known, owns = _part(stencils, block, ENDING), fenced(spread(own))
+    known, owns = _part(stencils, block, ENDING), spread(own)
     gain = minus(gain, times(known, owns))
     for column in range(np.uint64(len(stencils.neighbours))):
         rise = minus(spread(values[neighbour(stencils, state, column)]), owns)

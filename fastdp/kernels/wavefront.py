@@ -20,14 +20,15 @@ from fastdp.kernels.lanes import (
     larger,
     largest,
     load_bytes,
+    prefetch,
     ratios,
     smaller,
     spread,
     store_bytes,
     times,
 )
-from fastdp.kernels.stencils import Stencils, gains, neighbour
-from fastdp.kernels.tables import ONE, Index
+from fastdp.kernels.stencils import Stencils, fetch_stencil, gains, neighbour
+from fastdp.kernels.tables import AHEAD, ONE, Index
 from fastdp.kernels.window import (
     BACKUPS,
     CHASED,
@@ -66,6 +67,18 @@ def _state(order: np.ndarray | None, position: Index) -> np.uint64:
     if order is None:
         return np.uint64(position)
     return np.uint64(order[position])
+
+
+@inline
+def _visit(
+    stencils: Stencils, order: np.ndarray | None, values: np.ndarray, position: Index
+) -> np.uint64:
+    """`_state`, for a sweep. It asks for what a later one will need, where they jump about."""
+    if order is not None:
+        later = np.uint64(order[min(position + AHEAD + AHEAD, np.uint64(len(order) - 1))])
+        prefetch(values, later)
+        fetch_stencil(stencils, stencils.patterns, later)
+    return _state(order, position)
 
 
 @inline
@@ -118,7 +131,7 @@ def _sweep(
     wary: bool,
 ) -> None:
     for position in range(start, stop):
-        state = _state(order, position)
+        state = _visit(stencils, order, values, position)
         values[state] += _boosted_change(stencils, boosts, leap, position, state, values, wary)
 
 
@@ -135,7 +148,7 @@ def _check(
 ) -> None:
     """A sweep that also marks the quiet states, and wakes the retired ones that it disturbs."""
     for position in range(start, stop):
-        state = _state(order, position)
+        state = _visit(stencils, order, values, position)
         change = _boosted_change(stencils, window.boosts, pace.leap, position, state, values, True)
         mark, own = window.marks[state], values[state]
         quiet = _is_within(pace, change, own, _ROUNDING)
@@ -167,7 +180,7 @@ def _admit(
     """
     width = np.uint64(len(stencils.actions))
     for position in range(start, stop):
-        state, best = _state(order, position), spread(_least(stencils.rewards))
+        state, best = _visit(stencils, order, values, position), spread(_least(stencils.rewards))
         for first in range(_ZERO, width, _LANES):
             gain, earlier = gains(stencils, state, first, values, 0.0, True)
             best = larger(ratios(gain, earlier), best)

@@ -2,8 +2,19 @@
 
 import numpy as np
 
+from fastdp import tuning
 from fastdp.kernels.bellman import EPSILON
-from fastdp.kernels.exits import OPEN, QUEUED, REACHED, TIE, has_tie, worst_switch
+from fastdp.kernels.exits import (
+    OPEN,
+    QUEUED,
+    REACHED,
+    TIE,
+    has_tie,
+    rank_nearness,
+    steer_nearer,
+    worst_switch,
+)
+from fastdp.kernels.threads import over_range
 from fastdp.solvers.core.process import Check, Process
 from fastdp.solvers.structure.exits import Exits
 
@@ -59,6 +70,33 @@ def break_ties_toward_exits(
         choice[exiting], marks[exiting] = leaving[exiting], REACHED
     if not process.largest((marks == REACHED).any()):
         return residual
-    exits.steer(values, 2 * check.excess, marks, choice)
+    if not _steered_by_layers(exits, values, 2 * check.excess, marks, choice):
+        exits.steer(values, 2 * check.excess, marks, choice)
     losses = process.over_states(worst_switch, process.gamma, values, before, choice)
     return max(residual, process.largest(max(losses, default=0.0)))
+
+
+def _steered_by_layers(
+    exits: Exits, values: np.ndarray, margin: float, marks: np.ndarray, choice: np.ndarray
+) -> bool:
+    """`Exits.steer` without a search, so in one stream and on all threads; False if that fails.
+
+    Where every state can head for one that comes earlier in the layers, all of them arrive.
+    """
+    process = exits.process
+    if process.is_shared_out or process.work <= tuning.TINY:
+        return False
+    if np.count_nonzero(marks == OPEN) < process.n_live / tuning.MANY_TIES:
+        return False
+    order, nearness, steered = (
+        exits.layers.order,
+        np.zeros(process.n_states, np.uint32),
+        choice.copy(),
+    )
+    over_range(rank_nearness, (order, marks, nearness), len(order), len(order), process.threads)
+    if not all(
+        process.over_states(steer_nearer, process.gamma, values, margin, marks, nearness, steered)
+    ):
+        return False
+    choice[:] = steered
+    return True
