@@ -10,9 +10,7 @@ import argparse
 import itertools
 import multiprocessing
 import sys
-import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 import dijkstra3d
@@ -25,6 +23,7 @@ from scipy.sparse import csgraph
 import fastdp
 from bench import grids
 from bench.table import duration, figure, print_row
+from bench.timing import timed
 
 SIDES = 257, 1001, 2001, 4001
 GOAL = 2  # Times the faster peer.
@@ -102,24 +101,10 @@ def with_scipy(case: Case) -> np.ndarray:
     return np.where(case.free, distances.reshape(side, side), np.nan)
 
 
-def _kibibytes(field: str) -> int:
-    return int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0])
-
-
 def measure(solver: Callable[[Case], np.ndarray], settings: tuple) -> tuple[float, float]:
-    """The least seconds of a few runs, and on Linux the first one's peak bytes above its input."""
     solver(draw(40, *settings[1:]))  # Loads compiled code.
-    case, times, peak = draw(*settings), [], np.nan
-    if linux := sys.platform == "linux":
-        Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-        resting = _kibibytes("VmRSS")
-    while sum(times) < (0.2 if len(times) >= 3 else 2):
-        start = time.perf_counter()
-        solver(case)
-        times.append(time.perf_counter() - start)
-        if linux and len(times) == 1:
-            peak = 1024 * (_kibibytes("VmHWM") - resting)
-    return min(times), peak
+    case = draw(*settings)
+    return timed(lambda: solver(case))
 
 
 def check(settings: tuple) -> None:

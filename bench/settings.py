@@ -38,6 +38,7 @@ SWEEPS = {
     "goals": (1, 3, 10, 100, 1000),
     "moves": (4, 8),
 }
+SWEEPS["gamma-on-terrain"] = SWEEPS["gamma"]
 
 
 class Case(NamedTuple):
@@ -126,7 +127,9 @@ def goals(run, seed: int) -> bool:
 def sweep(run, start: Case, setting: str) -> tuple[list[float], bool]:
     """The times along one setting, and whether they have no cliff."""
     values = SWEEPS[setting]
-    timings = [run(start._replace(**{setting: value})) for value in values]
+    field, _, terrain = setting.partition("-on-")
+    start = start._replace(terrain=0.3) if terrain else start
+    timings = [run(start._replace(**{field: value})) for value in values]
     times = [timing.seconds for timing in timings]
     steps = [max(pair) / min(pair) for pair in pairwise(times)]
     worst, converged = int(np.argmax(steps)), not any("NOT" in each.status for each in timings)
@@ -155,6 +158,8 @@ def draw(curves: dict[str, dict[str, list[float]]], path: Path) -> None:
         axes.set(yscale="log", xlabel=setting)
         axes.set_xticks(range(len(SWEEPS[setting])), map(str, SWEEPS[setting]), rotation=60, size=7)
         axes.spines[["top", "right"]].set_visible(False)
+    for axes in panels.flat[len(curves) :]:
+        axes.remove()
     chart.supylabel("Milliseconds to build and solve")
     panels[0, 0].legend(frameon=False)
     path.parent.mkdir(parents=True, exist_ok=True)

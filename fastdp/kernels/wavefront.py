@@ -59,6 +59,7 @@ class Pace(NamedTuple):
     blur: float  # plus this share of itself.
     damping: float  # How far later neighbours are supposed to follow a change, from 0 to 1.
     leap: float  # A larger change is not over-relaxed, since an overshoot would take long to undo.
+    least: float = -np.inf  # No first value is lower.
     reach: int = 0  # Unless 0, the most positions in the window. Then nothing is chased.
 
 
@@ -84,12 +85,6 @@ def _visit(
 @inline
 def _is_within(pace: Pace, change: float, own: float, more: float) -> bool:
     return abs(change) <= pace.settled + (pace.blur + more) * abs(own)
-
-
-@inline
-def _least(advantages: np.ndarray | None) -> float:
-    """A correction is worth about 0, even where its best action leads beyond the front."""
-    return -np.inf if advantages is None else 0.0
 
 
 @inline
@@ -167,7 +162,7 @@ def _admit(
     stencils: Stencils,
     predecessors: Graph,
     window: Window,
-    damping: float,
+    pace: Pace,
     order: np.ndarray | None,
     values: np.ndarray,
     start: Index,
@@ -180,11 +175,11 @@ def _admit(
     """
     width = np.uint64(len(stencils.actions))
     for position in range(start, stop):
-        state, best = _visit(stencils, order, values, position), spread(_least(stencils.rewards))
+        state, best = _visit(stencils, order, values, position), spread(pace.least)
         for first in range(_ZERO, width, _LANES):
             gain, earlier = gains(stencils, state, first, values, 0.0, True)
             best = larger(ratios(gain, earlier), best)
-            later = add_scaled(spread(damping), earlier, -damping)
+            later = add_scaled(spread(pace.damping), earlier, -pace.damping)
             boosts = ratios(later, add_scaled(spread(1 / 256), later, -1 / 256))
             boosts = smaller(boosts, spread(256 * tuning.MOST_BOOST))
             boosts = smaller(boosts, add_scaled(spread(-0.49e9), earlier, 1e9))
@@ -309,7 +304,7 @@ def advance(
         _check(stencils, predecessors, window, pace, order, values, tail, near)
         _sweep(stencils, window.boosts, pace.leap, order, values, near, max(near, young), False)
         _sweep(stencils, window.boosts, pace.leap, order, values, max(near, young), head, True)
-        _admit(stencils, predecessors, window, pace.damping, order, values, head, front)
+        _admit(stencils, predecessors, window, pace, order, values, head, front)
         cursor[BACKUPS] += np.int64(front - tail)
         cursor[STRIDE] += front < count and _are_waiting(stencils, order, values, young, head)
 

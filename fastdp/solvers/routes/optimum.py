@@ -4,11 +4,12 @@ import numpy as np
 
 from fastdp import tuning
 from fastdp.solvers.core.bounds import Solution
+from fastdp.solvers.core.process import Check
 from fastdp.solvers.core.stopping import Tolerance
 from fastdp.solvers.routes.absorbing import optimise_toward_absorbing
 from fastdp.solvers.routes.centring import level_hides_digits, optimise_centred
 from fastdp.solvers.routes.components import by_components
-from fastdp.solvers.routes.optimise import finish, start
+from fastdp.solvers.routes.optimise import Optimum, finish, start
 from fastdp.solvers.routes.radii import proved_along_walks
 from fastdp.solvers.routes.search import proved_by_length
 from fastdp.solvers.routes.ties import head_for_exits
@@ -32,24 +33,34 @@ def optimum(exits: Exits, tolerance: Tolerance, exit_values: np.ndarray | None =
         return head_for_exits(exits, solution)
 
     # One component dominates, or one search will do, and a pass over the answer can prove it.
-    found = optimise_toward_absorbing(exits, tolerance)
-    if not found and level_hides_digits(process, tolerance):
+    if found := optimise_toward_absorbing(exits, tolerance):
+        return _judged(exits, tolerance, *found)
+    if level_hides_digits(process, tolerance):
         return optimise_centred(exits, tolerance)
-    if not found:
-        front = Wavefront.of(exits)
-        first = start(exits, tolerance, front)
-        if proved := proved_by_length(exits, tolerance, *first[:3]):
-            return proved
-        if not exits.residual_proves:
-            return by_components(exits, tolerance, first.values)
-        if front and (proved := proved_along_walks(front, tolerance, *first[:3])):
-            return proved
-        found = finish(exits, first, tolerance)
-        refined = found[2] is not first.check
-        if front and refined and (proved := proved_along_walks(front, tolerance, *found)):
-            return proved
-        del front, first
-    values, choice, check = found
+    outcome = _whole(exits, tolerance)
+    return outcome if isinstance(outcome, Solution) else _judged(exits, tolerance, *outcome)
+
+
+def _whole(exits: Exits, tolerance: Tolerance) -> Solution | Optimum:
+    """A proposal, refined unless some proof shows that it will do."""
+    front = Wavefront.of(exits)
+    first = start(exits, tolerance, front)
+    if proved := proved_by_length(exits, tolerance, *first[:3]):
+        return proved
+    if not exits.residual_proves:
+        return by_components(exits, tolerance, first.values)
+    if front and (proved := proved_along_walks(front, tolerance, *first[:3])):
+        return proved
+    found = finish(exits, first, tolerance)
+    is_refined = found[2] is not first.check
+    return (is_refined and front and proved_along_walks(front, tolerance, *found)) or found
+
+
+def _judged(
+    exits: Exits, tolerance: Tolerance, values: np.ndarray, choice: np.ndarray, check: Check
+) -> Solution:
+    """What `check` proves, or a sharper solution if that is too little."""
+    process = exits.process
     proof = tolerance.judge_residual(exits, check)
     if not process.can_expand or tolerance.is_fair(exits, proof, values):
         residual = check.policy_residual

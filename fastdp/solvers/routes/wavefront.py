@@ -85,7 +85,7 @@ class Wavefront:
         return self._run(
             self.stencils._replace(scales=None, rewards=advantages),
             lambda _: dearest / (1 - process.gamma),
-            lambda *_: Pace(settled, 0.0, self.damping, leap),
+            lambda *_: Pace(settled, 0.0, self.damping, leap, least=0.0),
         )
 
     def _run(
