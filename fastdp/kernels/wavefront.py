@@ -45,6 +45,7 @@ from fastdp.kernels.window import (
     WATCHED,
     YOUNG,
     Window,
+    disturb,
     enlist,
     slot,
     wake,
@@ -152,9 +153,21 @@ def _check(
         dropped = (mark & WATCHED != 0) & _is_within(pace, change, own, 0.0)
         values[state] = own + change * np.float64(not dropped)
         if mark & WATCHED and not (quiet and mark & CHECKED):
-            window.cursor[LAST] = wake(
-                predecessors, window, state, np.uint64(window.cursor[LAST]), True
-            )
+            disturb(predecessors, window, state)
+
+
+@inline
+def _boosts(earlier: np.ndarray, damping: float) -> np.ndarray:
+    """In 256ths, ready to round down, for actions with these chances of going to `earlier` states.
+
+    If later neighbours followed a change all the way, it would end up 1 / that chance times as
+    large. Going straight there is unstable where the chance is under a half.
+    """
+    later = add_scaled(spread(damping), earlier, -damping)
+    boosts = ratios(later, add_scaled(spread(1 / 256), later, -1 / 256))
+    stable = add_scaled(spread(-0.49e9), earlier, 1e9)  # Far above any boost, or far below.
+    boosts = smaller(smaller(boosts, spread(256 * tuning.MOST_BOOST)), stable)
+    return add_scaled(spread(0.5), larger(boosts, spread(0.0)), 1.0)
 
 
 @inline
@@ -168,28 +181,17 @@ def _admit(
     start: Index,
     stop: Index,
 ) -> None:
-    """Give states a first value, as if moves beyond the front stayed put, and their boosts.
-
-    If later neighbours followed a change all the way, it would be 1 / (the chance of going to an
-    earlier one) times as large in the end. That is unstable where the chance is under a half.
-    """
+    """Give states a first value, as if moves beyond the front stayed put, and their boosts."""
     width = np.uint64(len(stencils.actions))
     for position in range(start, stop):
         state, best = _visit(stencils, order, values, position), spread(pace.least)
         for first in range(_ZERO, width, _LANES):
             gain, earlier = gains(stencils, state, first, values, 0.0, True)
             best = larger(ratios(gain, earlier), best)
-            later = add_scaled(spread(pace.damping), earlier, -pace.damping)
-            boosts = ratios(later, add_scaled(spread(1 / 256), later, -1 / 256))
-            boosts = smaller(boosts, spread(256 * tuning.MOST_BOOST))
-            boosts = smaller(boosts, add_scaled(spread(-0.49e9), earlier, 1e9))
-            boosts = add_scaled(spread(0.5), larger(boosts, spread(0.0)), 1.0)
-            store_bytes(window.boosts, position * width + first, boosts)
+            store_bytes(window.boosts, position * width + first, _boosts(earlier, pace.damping))
         values[state] = largest(best)
         if window.marks[state] & WATCHED:
-            window.cursor[LAST] = wake(
-                predecessors, window, state, np.uint64(window.cursor[LAST]), True
-            )
+            disturb(predecessors, window, state)
 
 
 @inline
@@ -230,7 +232,8 @@ def _chase(
     values: np.ndarray,
     most: int,
 ) -> int:
-    """Back up states from the worklist until it is empty, or `most` times. Returns how many."""
+    """Back up states from the worklist in rounds, until their changes have shrunk well, or `most`
+    times. Returns how many."""
     first, last, count = np.uint64(window.cursor[FIRST]), np.uint64(window.cursor[LAST]), 0
     bound, peak, enough = last, 0.0, 0.0
     while first < last and count < most:
@@ -238,7 +241,8 @@ def _chase(
             if peak < enough:
                 break
             bound, peak, enough = last, 0.0, max(enough, peak * tuning.CHASED_TO)
-        state, first, count = window.worklist[slot(window, first)], first + ONE, count + 1
+        state = np.uint64(window.worklist[slot(window, first)])
+        first, count = first + ONE, count + 1
         window.marks[state] &= ~LISTED
         change, own = _change(stencils, state, values), values[state]
         peak = max(peak, abs(change))
@@ -289,12 +293,8 @@ def advance(
             if cursor[FIRST] == cursor[LAST] or pace.reach:
                 break
             continue
-        young, front, layers, least = (
-            np.uint64(cursor[YOUNG]),
-            head,
-            cursor[STRIDE],
-            tail + np.uint64(tuning.LEAST_WINDOW),
-        )
+        young, front, layers = np.uint64(cursor[YOUNG]), head, cursor[STRIDE]
+        least = tail + np.uint64(tuning.LEAST_WINDOW)
         while front < count and (layers > 0 or front < least or not opens[front]):
             front += ONE
             layers -= front < count and opens[front]

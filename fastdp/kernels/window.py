@@ -62,3 +62,8 @@ def wake(predecessors: Graph, window: Window, state: Index, last: Index, needed:
         last = enlist(window, target(predecessors.targets, edge, base), last, needed)
         edge = successor(edge)
     return last
+
+
+@inline
+def disturb(predecessors: Graph, window: Window, state: Index) -> None:
+    window.cursor[LAST] = wake(predecessors, window, state, np.uint64(window.cursor[LAST]), True)
