@@ -1,6 +1,7 @@
 """fastdp as a guest in other people's programs."""
 
 import gc
+import inspect
 import multiprocessing
 import os
 import pickle
@@ -309,3 +310,9 @@ def test_ctrl_c_during_start_up_leaves_no_traceback():
         runpy.run_module("fastdp", run_name="__main__")
     """
     assert finish(start("-c", source), -signal.SIGINT) == ("", "")
+
+
+def test_every_public_function_has_a_signature():
+    for name in fastdp.__all__:
+        if inspect.isfunction(function := getattr(fastdp, name)):
+            assert inspect.signature(function).parameters

@@ -42,7 +42,8 @@ def q_values(mdp: MDP, values: ArrayLike, gamma: float) -> Any:
     return 0.0 - q if mdp.minimize else q
 
 
-def transition_matrix(mdp: MDP, policy: Policy) -> csr_array:
+# Quoted, since `inspect.signature` would look for the name, and SciPy is slow to import.
+def transition_matrix(mdp: MDP, policy: Policy) -> "csr_array":  # noqa: UP037
     """The chain of a policy, given as to `evaluate_policy`.
 
     A terminal state loops to itself. A row lacks the chance that its move ends the episode.
