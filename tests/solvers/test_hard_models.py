@@ -7,7 +7,13 @@ import numpy as np
 import pytest
 
 import fastdp
-from fastdp import Maze, evaluate_policy, policy_iteration, solve, value_iteration
+from fastdp import Maze, evaluate_policy, policy_iteration, solve, tuning, value_iteration
+from fastdp.solvers.core.arguments import process_of
+from fastdp.solvers.core.process import Check
+from fastdp.solvers.core.stopping import Tolerance
+from fastdp.solvers.routes.components import by_components
+from fastdp.solvers.routes.linear import swept
+from fastdp.solvers.structure.exits import Exits
 
 EXACT = [solve, policy_iteration]
 METHODS = [*EXACT, value_iteration, partial(policy_iteration, eval_sweeps=3)]
@@ -149,3 +155,30 @@ def test_huge_and_tiny_rewards(method):
         assert_proved(result, np.array([2 * size]))
     with pytest.raises(fastdp.ModelError, match="overflow"):
         method(model([[(1e308, [(0, 1.0)])]]), 0.9)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("size", [1e-250, 1e250])
+def test_the_residual_aimed_for_neither_overflows_nor_underflows(size):
+    exits = Exits(process_of(model([[(-size, [(1, 1.0)])], [(-size, [(2, 1.0)])], []]), 1))
+    assert exits.residual_for(1e-6 * size, -2 * size) / size == pytest.approx(5e-7, rel=1e-5)
+
+
+def test_a_subnormal_residual_is_not_chased_for_ever():
+    exits = Exits(process_of(model([[(-1e-318, [(0, 0.5), (1, 0.5)])], []]), 1 - 2**-53))
+    check = Check(2e-315, -2e-318, -2e-318, 8e-319, -1e-300, 0.0, 1e-323, np.inf, 1)
+    assert not Tolerance().lags(exits, check)
+
+
+def test_sweeps_give_up_on_a_chain_that_goes_round_for_ever():
+    loop = model([[(-1.0, [(1, 1.0)])], [(-1.0, [(0, 1.0)])], []])
+    process = process_of(loop, 1)
+    assert swept(process.chain(process.new_choice()), 0.05) is None
+
+
+def test_states_before_a_component_that_skips_its_sweeps_are_solved(monkeypatch):
+    monkeypatch.setattr(tuning, "SPRAWLING", 2)
+    ring = [[(-1.0, [((state + 1) % 3, 0.5), (3, 0.5)])] for state in range(3)]
+    exits = Exits(process_of(model([*ring, [(-5.0, [(4, 1.0)])], []]), 1))
+    solution = by_components(exits, Tolerance(1e-9), sweep=False)
+    np.testing.assert_allclose(solution.values, [-7, -7, -7, -5, 0], rtol=0, atol=1e-9)

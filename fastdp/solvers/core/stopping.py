@@ -64,8 +64,8 @@ class Tolerance(NamedTuple):
         """Whether some state is neither close enough nor down to its own rounding."""
         if self.residual is not None:
             return check.excess > self.residual
-        # A state that is worth exactly 0 has no rounding to come down to.
-        if check.excess <= EPSILON**2 * min(check.size, 1e12):
+        # A state that is worth 0, or is subnormal, has no rounding of its size to come down to.
+        if check.excess <= EPSILON**2 * min(check.size, 1e12) + UNDERFLOW:
             return False
         return not self._holds(exits.radius(check.excess, check), check)
 

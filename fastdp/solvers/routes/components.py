@@ -149,7 +149,7 @@ class _Walk:
             interruptibly(intervals.back_up, args, work)
             return None, stop - start
         cycles = self._cycles[first:last]
-        if not self._sweep and cycles[0, 1] - cycles[0, 0] > tuning.SPRAWLING:
+        if not self._sweep and cycles[0, 0] == start < cycles[0, 1] - tuning.SPRAWLING:
             return first, 0
         if cycles[0, 2] > tuning.ERRAND:  # So that it is read in one stream, from the far end.
             order[start:stop] = np.sort(order[start:stop])[::-1]

@@ -162,7 +162,7 @@ def swept(chain: Process, reduction: float) -> np.ndarray | None:
             before, total = total, chain.total(linear.subtract(x, spare, chain.live, step))
             rate = total / (before or np.inf)
             misfit = min(misfit, 2 * chain.largest(linear.misfit(step, last, rate)))
-            if misfit <= reduction * (1 - rate) and rate > 0:
+            if misfit <= reduction * (1 - rate) and 0 < rate < 1:
                 return x + rate / (1 - rate) * step
             last, step = step, last
         if not 1e-16 < misfit <= allowed:

@@ -203,7 +203,7 @@ class Exits:
         if not (self.residual_proves and self.process.n_live):
             return 0.0
         costs = (each for each in self._step_costs if each.cost > 0)
-        return max(cost * tol / (tol + max(charge - bottom, cost)) for cost, charge in costs)
+        return max(cost * (tol / (tol + max(charge - bottom, cost))) for cost, charge in costs)
 
     def confine(self, values: np.ndarray, bound: float) -> None:
         """Clip values, which are within `bound` of the truth, to what the rewards allow."""
