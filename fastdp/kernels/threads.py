@@ -44,7 +44,6 @@ if hasattr(os, "register_at_fork"):
 def pieces(count: int, work: int) -> list[tuple[int, int]]:
     """Cut `range(count)`, which holds `work` entries in all, into (start, stop) pairs."""
     parts = max(min(work // _SMALLEST_PIECE, _PIECES), work // _LARGEST_PIECE)
-    parts -= parts % 2  # An odd one out would leave a thread idle.
     parts = max(1, min(parts - parts % 2, count))  # An odd one would leave a thread idle.
     return [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
