@@ -98,3 +98,15 @@ def test_the_command_writes_the_same_table_without_the_compiler(tmp_path):
         finish(start(*command, cwd=tmp_path, NUMBA_DISABLE_JIT=off))
     read = partial(np.loadtxt, delimiter=",", skiprows=1, usecols=(0, 1, 2))
     np.testing.assert_allclose(read(tmp_path / "1.csv"), read(tmp_path / "0.csv"), atol=2e-6)
+
+
+def test_a_search_over_mostly_free_moves_runs_as_plain_python():
+    source = """
+        import numpy as np, fastdp
+        states = np.arange(2400)
+        scales = 1.0 * (states == 7)
+        given = np.minimum(states, 1), [0, 0, 2], [0, 1, 2], [-1, -1], [1, 1], [-1, -2], [0]
+        result = fastdp.solve(fastdp.MDP.from_patterns(*given, scales=scales), 1)
+        assert result.routes == ("search",) and (result.values == -1.0 * (states >= 7)).all()
+    """
+    assert run(source, NUMBA_DISABLE_JIT="1") == ("", "")

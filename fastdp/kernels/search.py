@@ -123,7 +123,7 @@ def best_first(
     Returns the numbers of states expanded, and of those left; or else `FULL`.
     """
     ring, heap, batch, notes, bidders, bids, left = queue
-    low, states, rate = np.uint64(start), np.uint64(stop - start), 1 / width
+    low, states, rate = np.uint64(start), np.uint64(stop - start), 1 / np.float64(width)
     size = filled = bucket = kept = done = np.uint64(0)
     waiting, ceiling = np.uint64(count), LOWEST
     for place in range(waiting):
