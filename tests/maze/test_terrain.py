@@ -13,6 +13,7 @@ from maze_helpers import assert_same_maze, assert_same_model, listed, naive_mode
 import fastdp
 from fastdp import Maze, ModelError, lab
 from fastdp.maze import FLOOR
+from fastdp.maze.formats import npz
 
 SAVED = Path(__file__).parents[1] / "saved"
 
@@ -139,6 +140,31 @@ def test_damaged_costs_are_refused(terrain, tmp_path):
             np.save(member, terrain)
     with pytest.raises(ModelError, match="its costs do not match"):
         Maze.load(tmp_path / "m.npz")
+
+
+@pytest.mark.parametrize("grid", ["terrain", "fences"])
+def test_a_grid_that_damage_has_hidden_is_missed(grid, tmp_path):
+    path = tmp_path / "m.npz"
+    if grid == "terrain":
+        shutil.copy(SAVED / "graded-maze-v2.npz", path)
+    else:
+        Maze.from_text("+--+--+\n|S |G |\n+  +  +\n|     |\n+--+--+").save(path)
+    data = bytearray(path.read_bytes())
+    data[data.rindex(grid.encode())] ^= 1  # Its name in the zip's directory.
+    path.write_bytes(data)
+    with pytest.raises(ModelError, match=f"lacks its {grid}"):
+        Maze.load(path)
+
+
+def test_the_last_band_finds_damage_to_any_cost(tmp_path):
+    maze, path = open_field(1 + np.arange(4000).reshape(200, 20) / 7), tmp_path / "m.npz"
+    maze.save(path)
+    np.testing.assert_array_equal(npz.read(path, slice(150, 200)).costs, maze.costs[150:])
+    data = bytearray(path.read_bytes())
+    data[data.index(maze.costs[100, 3].tobytes())] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(ModelError, match=r"CRC.*terrain"):
+        npz.read(path, slice(150, 200))
 
 
 def test_episodes_pay_each_cell_and_the_exit():

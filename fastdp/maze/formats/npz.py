@@ -4,6 +4,9 @@ Version 1 holds `fastdp_maze` (the version), `settings` (JSON of the shape, star
 `legend`, `tiles`, and `fences` if there are any. A grid is stored as bytes of shape
 (rows, bits, ⌈cols / 8⌉), with the lowest bit first. Version 2 adds `terrain`, a float64 for each
 cell, and is written only for a maze that has one.
+
+A zip's directory has no checksum, so damage can hide a member. So the settings also list the
+`grids`, except in files of 0.1.0.
 """
 
 import json
@@ -25,6 +28,7 @@ from fastdp.maze.layout import FLOOR, PIT, STANDARD, TILE, Layout, compilable, l
 from fastdp.maze.rules import Rules
 
 VERSION = 2
+_PIECE = 1 << 20  # Bytes.
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSError, RuntimeError),
     *(LookupError, TypeError, ValueError, SyntaxError),
@@ -35,7 +39,7 @@ def write(layout: Layout, file: BinaryIO) -> None:
     settings = {"shape": layout.shape, "start": layout.start, "rules": vars(layout.rules)}
     arrays = {
         "fastdp_maze": np.array(1 if layout.terrain is None else 2),
-        "settings": np.array(json.dumps(settings)),
+        "settings": np.array(json.dumps(settings | {"grids": list(layout.grids)})),
         "legend": layout.legend,
         "tiles": _packed(layout.tiles),
     }
@@ -77,7 +81,12 @@ def _array(file: IO[bytes], size: int, band: slice | None = None) -> np.ndarray:
         raise ModelError(f"the file is too short for an array of shape {shape}")
     if band is not None:
         first, last, _ = band.indices(shape[0])
-        file.seek(file.tell() + first * math.prod(shape[1:]) * dtype.itemsize)
+        skipped = first * math.prod(shape[1:]) * dtype.itemsize
+        if last < shape[0]:
+            file.seek(file.tell() + skipped)
+        else:  # The last band verifies the member's checksum, which seeking would switch off.
+            for done in range(0, skipped, _PIECE):
+                file.read(min(_PIECE, skipped - done))
         shape = (max(0, last - first), *shape[1:])
     memory.require(2 * (length := math.prod(shape) * dtype.itemsize), "the array")
     return np.frombuffer(file.read(length), dtype).reshape(shape, order="F" if fortran else "C")
@@ -116,7 +125,11 @@ def holds_maze(path: Path) -> bool:
 def _settings(archive: zipfile.ZipFile) -> dict:
     if (version := int(_member(archive, "fastdp_maze"))) not in range(1, VERSION + 1):
         raise ModelError(f"this maze has format version {version}; it needs a newer fastdp")
-    return json.loads(str(_member(archive, "settings")))
+    settings = json.loads(str(_member(archive, "settings")))
+    for name in [*settings.get("grids", ()), *["terrain"] * (version > 1)]:
+        if f"{name}.npy" not in archive.namelist():
+            raise ValueError(f"it lacks its {name}")
+    return settings
 
 
 def shape(path: PathLike) -> tuple[int, int]:
