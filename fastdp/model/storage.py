@@ -130,9 +130,6 @@ def unchecked_tables(vectors: Mapping[str, np.ndarray]) -> tuple[Tables, np.ndar
     if not (
         [array.dtype for array in (*tables[:5], actions)] == types
         and (tables.patterns is None or tables.patterns.dtype in (np.uint16, np.uint32))
-        and (tables.scales is None or tables.patterns is not None)
-        and (tables.scales is None or tables.scales.dtype == np.float64)
-        and (tables.scales is None or len(tables.scales) == tables.n_states)
         and (len(tables.row_ptr) - 1, len(actions)) == (n_rows, n_rows)
         and len(tables.targets) == n_entries
         and len(tables.state_ptr) > 1
@@ -141,6 +138,10 @@ def unchecked_tables(vectors: Mapping[str, np.ndarray]) -> tuple[Tables, np.ndar
         and tables.row_ptr[[0, -1]].tolist() == [0, n_entries]
     ):
         raise ModelError("its arrays do not fit together")
+    if (scales := tables.scales) is not None and (
+        tables.patterns is None or (scales.dtype, len(scales)) != (np.float64, tables.n_states)
+    ):
+        raise ModelError("its scales are not one float64 for each state of a model with patterns")
     return tables, actions
 
 

@@ -102,7 +102,7 @@ def test_damaged_scales_are_refused(changes, tmp_path):
     note, vectors = storage.packed(scaled()._stored)
     kept = {name: vector for name, vector in (vectors | changes).items() if vector is not None}
     archive.write(path := tmp_path / "model", "model", note, kept)
-    with pytest.raises(ModelError, match=r"state 1: .*scale|do not fit together"):
+    with pytest.raises(ModelError, match=r"state 1: .*scale|its scales are not one"):
         MDP.load(path)
 
 
