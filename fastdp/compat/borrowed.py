@@ -52,7 +52,12 @@ class Borrowed(MDP):
 
     @classmethod
     def of(
-        cls, array: np.ndarray, lines: np.ndarray, pairs: tuple, rewards: np.ndarray
+        cls,
+        array: np.ndarray,
+        lines: np.ndarray,
+        pairs: tuple,
+        rewards: np.ndarray,
+        sum_tolerance: float = SUM_TOLERANCE,
     ) -> Borrowed | None:
         """Each of the `pairs` of states and actions, which are sorted, moves by one of the `lines`
         of `array`. None unless all is plainly valid: `MDP`'s constructors say what is wrong."""
@@ -61,7 +66,7 @@ class Borrowed(MDP):
             return None
         given = lines, np.append(0, counts.cumsum()), rewards.astype(float)
         form = over_matrix(np.require(array, requirements=["C", "A"]), *given)
-        valid = abs(form.sums - 1).max() <= SUM_TOLERANCE
+        valid = abs(form.sums - 1).max() <= sum_tolerance
         return cls(form, pairs[1].astype(np.int32)) if valid else None
 
     @cached_property

@@ -142,6 +142,13 @@ def test_a_long_corridor_is_walked_in_few_iterations(method):
     assert own.sigma[:-1].all() and own.num_iter < 20
 
 
+def test_rounded_rows_of_a_full_array_are_solved_as_quantecon_solves_them():
+    rng = np.random.default_rng(0)
+    P, R = rng.dirichlet(np.ones(101), (2, 101)) * (1 - 5e-6), rng.random((101, 2))
+    original, own = (build(tool, P, R, 0.999, "product").solve("pi") for tool in (theirs, ours))
+    assert_allclose(own.v, original.v, rtol=1e-9)
+
+
 def test_rows_that_are_not_distributions_behave_as_in_quantecon():
     P, R = random_model(0)
     P[0, 1], P[1, 2], R[1, 0], R[2, 1] = 0, P[1, 2] / 2, 5, -1e9

@@ -165,7 +165,8 @@ def _borrowed(ddp: Any) -> Borrowed | None:
         pairs = ddp.s_indices[lines], ddp.a_indices[lines]
     else:
         pairs = np.divmod(lines, ddp.R.shape[1])
-    return Borrowed.of(ddp.Q, lines, pairs, rewards[lines])
+    # QuantEcon's operators solve this Q by the other methods, and do not normalise its rows.
+    return Borrowed.of(ddp.Q, lines, pairs, rewards[lines], ddp.num_states * np.finfo(float).eps)
 
 
 def _by_operators(ddp: Any, method: Any, max_iter: int, *args: Any, **kwargs: Any) -> Any:
