@@ -11,7 +11,8 @@ from fastdp import memory
 from fastdp.errors import ModelError
 from fastdp.kernels.threads import default_threads, over_range
 from fastdp.maze import sharing
-from fastdp.maze.layout import FLOOR, PIT, Layout, locked, require_grid
+from fastdp.maze.grids import locked, require_grid
+from fastdp.maze.layout import FLOOR, PIT, Layout
 from fastdp.maze.moves import OUTCOMES, moves_into, offsets, open_moves
 from fastdp.maze.rules import Rules
 from fastdp.maze.terrain import BYTE, with_costs

@@ -8,17 +8,8 @@ import numpy as np
 
 from fastdp.errors import ModelError
 from fastdp.maze import carving
-from fastdp.maze.layout import (
-    FLOOR,
-    GOAL,
-    PIT,
-    STANDARD,
-    WALL,
-    Layout,
-    blocks,
-    extended,
-    require_grid,
-)
+from fastdp.maze.grids import blocks, require_grid
+from fastdp.maze.layout import FLOOR, GOAL, PIT, STANDARD, WALL, Layout, extended
 from fastdp.maze.moves import DOWN, LEFT, RIGHT, UP, offsets
 
 GENERATORS = ("dfs", "wilson", "prim", "rooms", "field")

@@ -8,16 +8,8 @@ import numpy as np
 from fastdp.errors import ModelError
 from fastdp.kernels.jit import kernel
 from fastdp.kernels.threads import default_threads, over_range
-from fastdp.maze.layout import (
-    FLOOR,
-    TILE,
-    Layout,
-    compilable,
-    extended,
-    locked,
-    require_grid,
-    two_dimensional,
-)
+from fastdp.maze.grids import compilable, locked, require_grid, two_dimensional
+from fastdp.maze.layout import FLOOR, TILE, Layout, extended
 
 BYTE = 256  # Tiles. With more costs than fit in these, a maze has terrain.
 MIXER = 0x9E3779B97F4A7C15  # 2⁶⁴ over the golden ratio. The top bits of a product are a hash.

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastdp.kernels.jit import kernel
-from fastdp.maze.layout import FLOOR, GOAL, Cell, Layout, blocks, require_grid
+from fastdp.maze.grids import blocks, require_grid
+from fastdp.maze.layout import FLOOR, GOAL, Cell, Layout
 from fastdp.maze.moves import offsets, open_moves
 
 _BUDGET = 1 << 22  # Cells a kernel call, so that Ctrl-C gets through.

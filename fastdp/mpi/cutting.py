@@ -10,7 +10,7 @@ import numpy as np
 from fastdp import archive, memory
 from fastdp.errors import ModelError
 from fastdp.kernels.tables import Tables, pointer_type
-from fastdp.maze.layout import blocks
+from fastdp.maze.grids import blocks
 from fastdp.model import MDP
 from fastdp.model.names import Names
 from fastdp.model.patterns import check_patterns, check_scales

@@ -13,7 +13,7 @@ import numpy as np
 from fastdp import memory
 from fastdp.files import PathLike, replacing
 from fastdp.maze.formats import answers
-from fastdp.maze.layout import blocks
+from fastdp.maze.grids import blocks
 from fastdp.maze.walks import Arrival
 from fastdp.model import policy_csv
 from fastdp.mpi.block import Block

@@ -4,7 +4,8 @@ import numpy as np
 
 from fastdp.files import PathLike, replacing
 from fastdp.kernels import decimals
-from fastdp.maze.layout import Layout, blocks
+from fastdp.maze.grids import blocks
+from fastdp.maze.layout import Layout
 from fastdp.maze.moves import NAMES
 
 HEADER = b"row,col,value,action\r\n"

@@ -13,7 +13,8 @@ from fastdp.errors import ModelError
 from fastdp.maze.formats import text
 from fastdp.maze.formats.given import Given
 from fastdp.maze.formats.grid import LARGEST_NUMBER, NUMBER_ZERO, Grid
-from fastdp.maze.layout import Layout, require_grid, two_dimensional
+from fastdp.maze.grids import require_grid, two_dimensional
+from fastdp.maze.layout import Layout
 
 _DAMAGE = (zlib.error, OSError, LookupError, TypeError, ValueError, ArithmeticError)
 _NUMERIC = ("double", "single", "logical", "sparse", "int", "uint")

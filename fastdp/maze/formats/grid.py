@@ -10,7 +10,8 @@ import numpy as np
 
 from fastdp.errors import ModelError
 from fastdp.maze.formats.lines import Line, characters
-from fastdp.maze.layout import Cell, blocks, look_up
+from fastdp.maze.grids import blocks, look_up
+from fastdp.maze.layout import Cell
 
 # A symbol is one character. A number that is not a digit takes one from a private plane of Unicode.
 LARGEST_NUMBER = 32_000

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastdp import memory
 from fastdp.errors import ModelError
-from fastdp.maze.layout import require_grid
+from fastdp.maze.grids import require_grid
 
 EMOJI_SELECTOR = "\ufe0f"  # It only changes how the character before it is drawn.
 EMPTY = "␣"  # A cell that is listed but blank, which trimming must not take away.

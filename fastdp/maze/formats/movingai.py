@@ -5,7 +5,8 @@ import numpy as np
 from fastdp.errors import ModelError
 from fastdp.maze.formats.grid import Grid
 from fastdp.maze.formats.lines import Line, require_width
-from fastdp.maze.layout import FLOOR, WALL, Layout, look_up
+from fastdp.maze.grids import look_up
+from fastdp.maze.layout import FLOOR, WALL, Layout
 from fastdp.maze.rules import Rules
 
 _SYMBOLS = dict.fromkeys(".GS", FLOOR) | dict.fromkeys("@OTW", WALL)

@@ -24,7 +24,8 @@ import numpy as np
 from fastdp import memory
 from fastdp.errors import ModelError
 from fastdp.files import PathLike
-from fastdp.maze.layout import FLOOR, PIT, STANDARD, TILE, Layout, compilable, look_up, require_grid
+from fastdp.maze.grids import compilable, look_up, require_grid
+from fastdp.maze.layout import FLOOR, PIT, STANDARD, TILE, Layout
 from fastdp.maze.rules import Rules
 
 VERSION = 2

@@ -14,7 +14,8 @@ from fastdp.maze.formats.given import Given
 from fastdp.maze.formats.grid import Grid
 from fastdp.maze.formats.lines import Line, indent, listed, numbered, trimmed
 from fastdp.maze.formats.symbols import Key
-from fastdp.maze.layout import FLOOR, GOAL, PIT, STANDARD, TILE, WALL, Cell, Layout, look_up
+from fastdp.maze.grids import look_up
+from fastdp.maze.layout import FLOOR, GOAL, PIT, STANDARD, TILE, WALL, Cell, Layout
 from fastdp.maze.rules import Rules
 from fastdp.maze.terrain import without_terrain
 

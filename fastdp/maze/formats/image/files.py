@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from fastdp.errors import ModelError
-from fastdp.maze.layout import FLOOR, Layout, require_grid
+from fastdp.maze.grids import require_grid
+from fastdp.maze.layout import FLOOR, Layout
 
 FORMATS = {".png": "PNG", ".bmp": "BMP", ".gif": "GIF", ".pgm": "PPM", ".pbm": "PPM", ".ppm": "PPM"}
 READ_ONLY = {".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff": "TIFF", ".webp": "WEBP"}
