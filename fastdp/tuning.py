@@ -85,7 +85,7 @@ ALLOWANCE_A_SIDE, ALLOWANCE = 2, (300, 1500)
 ADVANCE = 0.2  # The share of that which is granted beforehand, since slow spots come in bursts.
 # A batch retires once all are quiet, less this share for each step that the window is deep: the
 # longer they have taken, the less another sweep helps the rest. But never with under a quorum.
-RELENTING, QUORUM = 0.02, 0.6
+RELENTING, QUORUM = 0.012, 0.6
 BATCHES = 16  # The most that a window retires in. A worklist of over one is better swept.
 CHASED_TO = 0.1  # A step cuts the stragglers' changes this far. The next would undo any more.
 CHASING = 2  # Sweeps overlap their backups, so one from the worklist costs this many more.

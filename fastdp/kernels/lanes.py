@@ -178,6 +178,17 @@ def add_product(_: Any, total: Any, left: Any, right: Any) -> tuple:
     return total(total, total, total), lambda _, builder, __, args: _fused(builder, *args)
 
 
+@_instruction(lambda vector: vector)
+def fenced(_: Any, vector: Any) -> tuple:
+    """`vector`, hidden from LLVM, which would redo sums of equal lanes one number at a time."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, name = ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.arithmetic.fence.v{LANES}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    return _lanes(_lanes), emit
+
+
 @_instruction(np.subtract)
 def minus(_: Any, left: Any, right: Any) -> tuple:
     return left(left, right), lambda _, builder, __, args: builder.fsub(*args, flags=["contract"])

@@ -4,14 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastdp.kernels.graph import Graph, edge_span, places_of
+from fastdp.kernels.graph import Graph, places_of
 from fastdp.kernels.jit import inline, kernel
 from fastdp.kernels.lanes import (
     LANES,
+    MATCHED,
     add_product,
     add_scaled,
+    fenced,
+    lane,
     load,
     lowest_bit,
+    matches,
     minus,
     pick,
     prefetch,
@@ -26,7 +30,8 @@ from fastdp.kernels.tables import AHEAD, ONE, Index, Tables, entries, locate, re
 REWARD, MOVES, ENDING, CHANCES = map(np.uint64, range(4))  # The parts of a block.
 _TINY = 1e-300
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
-_HALF = np.uint64(32)
+_HALF, _RUN = np.uint64(32), np.uint64(MATCHED)
+_WEIGHTS = np.append(np.cos(np.arange(MATCHED)) + 2, np.zeros(MATCHED))  # Unrelated, and then none.
 
 
 class Stencils(NamedTuple):
@@ -73,26 +78,40 @@ def _stirred(digest: Index, bits: Index) -> np.uint64:
     return digest ^ digest >> _HALF
 
 
+@inline
+def _digest_run(
+    tables: Tables, links: Graph, degree: tuple, owner: Index, entry: Index, count: Index
+) -> np.uint64:
+    """Of up to `MATCHED` entries, by the same steps however many they are."""
+    own, width = (ONE << count) - ONE, np.uint64(len(degree))
+    led, sums = matches(tables.targets, entry, _itself(links, owner)) & own, spread(0.0)
+    for column in range(width):
+        end = links.targets[owner * width + column]
+        led = led * _SCRAMBLE + (matches(tables.targets, entry, end) & own)
+    for place in range(np.uint64(0), _RUN, np.uint64(LANES)):
+        weights = load(_WEIGHTS, _RUN - count + place)
+        sums = add_product(sums, load(tables.probs, entry + place), weights)
+    return _stirred(led, _bits((lane(sums, 0) + lane(sums, 1)) + (lane(sums, 2) + lane(sums, 3))))
+
+
 @kernel
-def digest_blocks(tables: Tables, links: Graph, digests: np.ndarray, start: int, stop: int) -> None:
+def digest_blocks(
+    tables: Tables, links: Graph, degree: tuple, digests: np.ndarray, start: int, stop: int
+) -> None:
     """Hash what the block of each owner would be made of. A collision would only spoil a guess."""
     for owner in range(np.uint64(start), np.uint64(stop)):
         entry, last, _ = reach(tables, owner)
         row, beyond = np.uint64(tables.state_ptr[owner]), np.uint64(tables.state_ptr[owner + ONE])
-        edge, past = edge_span(None, links.width, owner)
-        own, paid, chances = (ONE << last - entry) - ONE, _SCRAMBLE, _SCRAMBLE
-        led = places_of(tables.targets, entry, last, _itself(links, owner)) & own
-        while edge < past:
-            led = _stirred(led, places_of(tables.targets, entry, last, links.targets[edge]) & own)
-            edge = successor(edge)
+        digest = _SCRAMBLE
         while row < beyond:
-            paid = _stirred(
-                paid + last - np.uint64(tables.row_ptr[row]), _bits(tables.rewards[row])
-            )
-            row = successor(row)
+            place = last - np.uint64(tables.row_ptr[row])
+            digest, row = _stirred(digest + place, _bits(tables.rewards[row])), successor(row)
+        if last + _RUN > np.uint64(len(tables.probs)):  # Vectors would overrun, so it shares none.
+            digest, entry = _stirred(digest, owner), last
         while entry < last:
-            chances, entry = _stirred(chances, _bits(tables.probs[entry])), successor(entry)
-        digests[owner] = _stirred(_stirred(led, paid), chances)
+            run = _digest_run(tables, links, degree, owner, entry, min(last - entry, _RUN))
+            digest, entry = _stirred(digest, run), entry + _RUN
+        digests[owner] = digest
 
 
 @kernel
@@ -242,7 +261,7 @@ def gains(
     """
     block = _block(stencils, state) + first
     gain = _rewards(stencils, state, first, stencils.scales, stencils.rewards)
-    known, owns = _part(stencils, block, ENDING), spread(own)
+    known, owns = _part(stencils, block, ENDING), fenced(spread(own))
     gain = minus(gain, times(known, owns))
     for column in range(np.uint64(len(stencils.neighbours))):
         rise = minus(spread(values[neighbour(stencils, state, column)]), owns)

@@ -149,11 +149,12 @@ def _check(
         mark, own = window.marks[state], values[state]
         quiet = _is_within(pace, change, own, _ROUNDING)
         window.marks[state] = mark & (WATCHED | LISTED) | CHECKED | np.uint8(quiet)
-        # Many changes that are too small to wake a retired state must not add up behind its back.
-        dropped = (mark & WATCHED != 0) & _is_within(pace, change, own, 0.0)
-        values[state] = own + change * np.float64(not dropped)
-        if mark & WATCHED and not (quiet and mark & CHECKED):
-            disturb(predecessors, window, state)
+        if mark & WATCHED:
+            # Changes too small to wake a retired state must not add up behind its back.
+            change *= np.float64(not _is_within(pace, change, own, 0.0))
+            if not (quiet and mark & CHECKED):
+                disturb(predecessors, window, state)
+        values[state] = own + change
 
 
 @inline

@@ -27,9 +27,10 @@ def stencils_of(process: Process, links: Graph | None = None) -> Stencils | None
     if links is None or links.width not in degrees:
         return None
     owners, rows = len(tables.state_ptr) - 1, tables._replace(patterns=None, scales=None)
+    shape = (0,) * links.width, (0,) * width
     memory.require(16 * owners, "laying the model out")
     digests, numbers, examples = memory.carved([owners] * 3, (np.uint64, np.uint32, np.uint32))
-    over_range(kernels.digest_blocks, (rows, links, digests), owners, work, threads)
+    over_range(kernels.digest_blocks, (rows, links, shape[0], digests), owners, work, threads)
     recent = np.zeros((min(_RECALLED, 1 << owners.bit_length()), 2), np.uint64)
     count = interruptibly(kernels.number_blocks, (digests, recent, numbers, examples), owners)
 
@@ -39,7 +40,6 @@ def stencils_of(process: Process, links: Graph | None = None) -> Stencils | None
     blocks = blocks[-blocks.ctypes.data // 8 % _LINE :][:size]
     args = rows, process.gamma, links, examples, blocks.reshape(count, -1, width)
     over_range(kernels.fill_blocks, args, count, size, threads)
-    shape = (0,) * links.width, (0,) * width
     return Stencils(links.targets, numbers, blocks, *shape, tables.patterns, tables.scales)
 
 
