@@ -58,7 +58,8 @@ def _is_hopeful(front: Wavefront, tol: float, check: Check) -> bool:
     if front.is_fined:
         return check.excess < min(max(reach / front.exits.layers.depth, check.floor), tol)
     # Rounding is spread more evenly than other residuals are.
-    return front.exits.bound(check.residual, check) < (reach if check.excess else reach / 2)
+    is_rounding = check.residual <= check.floor
+    return front.exits.bound(check.residual, check) < (reach / 2 if is_rounding else reach)
 
 
 def _most_moves(exits: Exits, values: np.ndarray, top: float) -> float:
