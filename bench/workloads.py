@@ -49,16 +49,16 @@ WORKLOADS: Group = {
 
 # The same ten at other sizes, seeds and settings.
 VARIANTS: Group = {
-    "maze-2": lambda: walk(maze(1501, 0.15, 7), 0, 1.0),
-    "slippery-maze-2": lambda: walk(maze(901, 0.03, 7), 0.3, 1.0),
-    "discounted-maze-2": lambda: walk(maze(801, 0.1, 7), 0.1, 0.9995),
-    "perfect-maze-2": lambda: walk(maze(1201, 0, 7), 0.1, 1.0),
-    "field-2": lambda: walk(field(701, 0.3, 7), 0.3, 1.0),
-    "discounted-field-2": lambda: walk(field(901, 0.1, 7), 0.1, 0.98),
-    "ice-2": lambda: walk(field(351, 0.05, 7), 0.6, 1.0),
+    "maze-2": lambda: walk(maze(1401, 0.15, 23), 0, 1.0),
+    "slippery-maze-2": lambda: walk(maze(851, 0.03, 23), 0.3, 1.0),
+    "discounted-maze-2": lambda: walk(maze(901, 0.1, 23), 0.1, 0.9995),
+    "perfect-maze-2": lambda: walk(maze(1151, 0, 23), 0.1, 1.0),
+    "field-2": lambda: walk(field(741, 0.3, 23), 0.3, 1.0),
+    "discounted-field-2": lambda: walk(field(871, 0.1, 23), 0.1, 0.98),
+    "ice-2": lambda: walk(field(371, 0.05, 23), 0.6, 1.0),
     "queue-2": lambda: queue(220, 0.9995, arrivals=0.28),
     "savings-2": lambda: savings(600, 0.98),
-    "garnet-2": lambda: garnet(300_000, 5, 6, 0.95, 7),
+    "garnet-2": lambda: garnet(280_000, 5, 6, 0.95, 23),
 }
 
 # Structure that defeats one shortcut or another.
