@@ -124,7 +124,7 @@ def number_blocks(
     """
     count = np.uint64(0)
     for owner in range(np.uint64(len(digests))):
-        digest = digests[owner] | ONE
+        digest = digests[owner] * _SCRAMBLE | ONE  # Some differ only in their lowest bit.
         bucket = digest >> _HALF & np.uint64(len(recent) - 1)
         if recent[bucket, 0] != digest:
             recent[bucket, 0], recent[bucket, 1], examples[count] = digest, count, owner

@@ -280,15 +280,15 @@ def advance(
     steps: int,
     backups: int,
 ) -> None:
-    """Move the front on, until all is settled or after this many `steps` or about `backups`."""
+    """Move the front on, until all is settled, or for `steps` or about `backups`. One step is sure."""
     cursor, count = window.cursor, np.uint64(len(opens))
     tail, near, head = np.uint64(cursor[TAIL]), np.uint64(cursor[NEAR]), np.uint64(cursor[HEAD])
-    backups += cursor[BACKUPS]
+    backups, taken = backups + cursor[BACKUPS], 0
     while True:
         if not pace.reach:
             chased = _chase(stencils, predecessors, window, pace, values, backups - cursor[BACKUPS])
             cursor[BACKUPS], cursor[CHASED] = cursor[BACKUPS] + chased, cursor[CHASED] + chased
-        if not steps or cursor[BACKUPS] >= backups:
+        if taken == steps or (cursor[BACKUPS] >= backups and (taken or tail == count)):
             break
         if tail == count:
             if cursor[FIRST] == cursor[LAST] or pace.reach:
@@ -314,7 +314,7 @@ def advance(
             if not _retire(stencils, window, quorum, order, tail, min(tail + batch, near)):
                 break
             tail = min(tail + batch, near)
-        cursor[YOUNG], head, steps = head, front, steps - 1
+        cursor[YOUNG], head, taken = head, front, taken + 1
         if pace.reach:
             tail = np.uint64(max(np.int64(tail), np.int64(head) - pace.reach))
     cursor[TAIL], cursor[NEAR], cursor[HEAD] = tail, near, head

@@ -10,7 +10,7 @@ from fastdp.kernels.jit import compiled_for
 from fastdp.kernels.wavefront import Pace
 from fastdp.kernels.window import BACKUPS, HEAD, QUIET, Window
 from fastdp.model.patterns import ranges
-from fastdp.mpi.front import BORDER, CLOCK, LINKS, Front, Post, step
+from fastdp.mpi.front import ADMITTED, BORDER, CLOCK, LINKS, Front, Post, step
 from fastdp.mpi.process import BlockExits
 from fastdp.mpi.stripes import Halo
 from fastdp.mpi.team import mpi
@@ -72,6 +72,7 @@ def wavefront(exits: BlockExits, tol: float) -> np.ndarray | None:
         many = _WORTH_A_ROUND * team.size * steps // admitted if deep else 1
         layers = min(max(many, 1), _MOST_LAYERS)
     process.monitor.backups += total
+    np.copyto(values, 0.0, where=(front.marks == ADMITTED) & np.isnan(values))  # After overflow.
     return values
 
 

@@ -311,7 +311,7 @@ def test_a_bomb_is_refused_by_its_header(name, kind, cause, path):
     text = b"" if name == "index.json" else json.dumps(crossing()[0]).encode().ljust(2048)
     index, bomb = tarfile.TarInfo("index.json" if text else "empty"), tarfile.TarInfo(name)
     index.size, bomb.size, bomb.type = len(text), 4 << 30, kind
-    path.write_bytes(gzip.compress(index.tobuf() + text + bomb.tobuf() + bytes(1 << 20)))
+    path.write_bytes(gzip.compress(index.tobuf() + text + bomb.tobuf() + bytes(32 << 20)))
     refused(path, cause)
 
 

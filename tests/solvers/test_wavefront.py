@@ -13,11 +13,13 @@ import fastdp
 from bench import grids
 from fastdp import MDP, Maze
 from fastdp.kernels.radii import fill_shortfalls
+from fastdp.kernels.stencils import fill_advantages
 from fastdp.solvers.core import monitor
 from fastdp.solvers.core.arguments import process_of
 from fastdp.solvers.core.checkpoint import Checkpoint
 from fastdp.solvers.routes.wavefront import Wavefront
 from fastdp.solvers.structure.exits import Exits
+from fastdp.solvers.structure.stencils import stencils_of
 
 
 def as_lists(mdp):
@@ -61,6 +63,22 @@ def test_the_bounds_of_a_grid_hold(seed):
     result = fastdp.solve(mdp, gamma, tol)
     assert result.routes[0] == "wavefront" and result.error_bound <= tol
     assert_encloses(result, mdp, gamma)
+
+
+@pytest.mark.parametrize("seed", seeds(20))
+def test_shared_blocks_hold_each_states_own_rows(seed):
+    rng = random.Random(seed)
+    mdp = random_grid(rng) if seed else Maze.generate(31, 31, generator="field").to_mdp()
+    process = process_of(mdp, 0.9, 1, None)
+    stencils, values = stencils_of(process), np.random.default_rng(seed).random(mdp.n_states)
+    values *= process.live
+    gains = np.empty((mdp.n_states, len(stencils.actions)))
+    fill_advantages(stencils, values, np.zeros_like(values), gains.ravel(), 0, mdp.n_states)
+    for state, rows in enumerate(as_lists(mdp)):
+        for action, (reward, outcomes) in rows.items():
+            gain = reward + sum(0.9 * p * values[end] for end, p in outcomes) - values[state]
+            leaving = 1 - 0.9 * dict(outcomes).get(state, 0)
+            assert gains[state, action] == pytest.approx(gain / leaving)
 
 
 def pitted(side, pits, **rules):

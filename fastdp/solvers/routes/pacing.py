@@ -13,9 +13,9 @@ from fastdp.solvers.structure.exits import Exits
 
 
 def cheap_move(exits: Exits) -> float:
-    """The size of the step cost, unless that is next to nothing beside the dearest move."""
+    """The size of the step cost, unless that is next to nothing beside other moves' costs."""
     dearest = abs(exits.worst_move) if exits.worst_move < np.inf else 0.0
-    return max(abs(exits.step_cost), dearest / tuning.STEEPEST**2)
+    return max(abs(exits.step_cost), exits.mean_cost, dearest / tuning.STEEPEST**2)
 
 
 def is_fined(exits: Exits, fall: float) -> bool:

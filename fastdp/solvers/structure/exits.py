@@ -171,6 +171,11 @@ class Exits:
             self._mean_costs = [mean] if mean.cost > self.step_cost else []
 
     @property
+    def mean_cost(self) -> float:
+        """What `average_costs` found that a move costs on the whole; or 0."""
+        return max((each.cost for each in self._mean_costs), default=0.0)
+
+    @property
     def _step_costs(self) -> list[StepCost]:
         return [StepCost(self.step_cost, self.terminal_reward), *self._mean_costs]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastdp import tuning
+from fastdp import memory, tuning
 from fastdp.kernels.bellman import EPSILON
 from fastdp.kernels.exits import (
     OPEN,
@@ -88,11 +88,9 @@ def _steered_by_layers(
         return False
     if np.count_nonzero(marks == OPEN) < process.n_live / tuning.MANY_TIES:
         return False
-    order, nearness, steered = (
-        exits.layers.order,
-        np.zeros(process.n_states, np.uint32),
-        choice.copy(),
-    )
+    order = exits.layers.order
+    memory.require(8 * process.n_states, "breaking ties")
+    nearness, steered = np.zeros(process.n_states, np.uint32), choice.copy()
     over_range(rank_nearness, (order, marks, nearness), len(order), len(order), process.threads)
     if not all(
         process.over_states(steer_nearer, process.gamma, values, margin, marks, nearness, steered)
