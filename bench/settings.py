@@ -177,7 +177,7 @@ def main() -> int:
     options = parser.parse_args()
     names, met, curves = options.settings or ["cases", *SWEEPS], True, {}
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["bench.settings"])
+    processes.set_forkserver_preload(["fastdp._api", "bench.table"])
     with processes.Pool(1, maxtasksperchild=1) as pool:  # Each case starts with a fresh heap.
 
         def run(case: Case) -> Timing:

@@ -280,7 +280,7 @@ def advance(
     steps: int,
     backups: int,
 ) -> None:
-    """Move the front on, until all is settled, or for `steps` or about `backups`. One step is sure."""
+    """Move the front on at least once, until all is settled or `steps` or `backups` run out."""
     cursor, count = window.cursor, np.uint64(len(opens))
     tail, near, head = np.uint64(cursor[TAIL]), np.uint64(cursor[NEAR]), np.uint64(cursor[HEAD])
     backups, taken = backups + cursor[BACKUPS], 0
