@@ -76,12 +76,15 @@ class Timing(NamedTuple):
 
 
 def measure(case: Case) -> Timing:
+    for side in 41, 161:  # These load the compiled code.
+        small = case._replace(side=side, goals=min(case.goals, side))
+        small.solve(small.maze())
     maze = case.maze()
-    result = case.solve(maze)  # Also loads compiled code.
+    seconds, peak = timed(lambda: case.solve(maze))
+    result = case.solve(maze)
     held = sum(array.nbytes for array in result.mdp._tables if array is not None)
     status = str(result.status) if result.converged else f"{result.status}, NOT CONVERGED"
-    del result
-    return Timing(*timed(lambda: case.solve(maze)), status, held / case.side**2)
+    return Timing(seconds, peak, status, held / case.side**2)
 
 
 def goals(run, seed: int) -> bool:
@@ -189,9 +192,12 @@ def main() -> int:
         if "cases" in names:
             met = goals(run, options.seed)
             print()
-        print_row(header := ["Setting", "Ground", "Time", "Largest step", "Goal", "Peak memory"])
-        print_row(["---"] * len(header))
-        for setting in (name for name in names if name in SWEEPS):
+        if settings := [name for name in names if name in SWEEPS]:
+            print_row(
+                header := ["Setting", "Ground", "Time", "Largest step", "Goal", "Peak memory"]
+            )
+            print_row(["---"] * len(header))
+        for setting in settings:
             for ground in GROUNDS:
                 times, smooth = sweep(run, Case(ground, options.side, options.seed), setting)
                 curves.setdefault(setting, {})[ground], met = times, met and smooth

@@ -79,6 +79,7 @@ LONGEST_TRIAL = 1_000_000  # Moves in all, which take about as long as a small s
 
 # The wavefront.
 LARGEST_BLOCK = 256  # Actions times neighbours, beyond which a stencil is no quicker than rows.
+MOST_RENUMBERED = 20_000_000  # Live states of a shared model. A copy of more takes a gigabyte.
 # Backups a state, beyond which policy iteration is quicker. On a grid its cost grows with the
 # side, so this is a multiple of the square root of the number of states, kept between two limits.
 ALLOWANCE_A_SIDE, ALLOWANCE = 2, (300, 1500)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastdp.kernels.graph import Graph, places_of
+from fastdp.kernels.graph import Graph, fetch, places_of
 from fastdp.kernels.jit import inline, kernel
 from fastdp.kernels.lanes import (
     LANES,
@@ -222,6 +222,7 @@ def fetch_stencil(stencils: Stencils, patterns: np.ndarray | None, state: Index)
         prefetch(stencils.numbers, state)
     else:
         prefetch(patterns, state)
+        fetch(stencils.scales, state)
 
 
 @inline

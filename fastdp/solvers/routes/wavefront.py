@@ -1,6 +1,7 @@
 """Driving the wavefront. See docs/algorithms.md."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -50,9 +51,11 @@ class Wavefront:
             return None
         damping = damping_for(stencils, order)
         # A copy in the front's order lets sweeps stream. A checkpoint needs values by state.
-        if predecessors.pointers is None and process.can_expand and not process.checkpoint:
+        affordable = process.tables.patterns is None or process.n_live <= tuning.MOST_RENUMBERED
+        if predecessors.pointers is None and affordable and not process.checkpoint:
             given = _by_position(exits), process.n_states, process.threads
-            return cls(exits, *renumbered(stencils, predecessors, *given), None, damping)
+            with suppress(MemoryError):
+                return cls(exits, *renumbered(stencils, predecessors, *given), None, damping)
         return cls(exits, stencils, predecessors, order, damping)
 
     @property

@@ -51,7 +51,9 @@ def renumbered(
     The `predecessors` must have a fixed width.
     """
     count, degree = len(order), len(stencils.neighbours)
-    memory.require(4 * (states + count * (3 + degree + predecessors.width)), "laying the model out")
+    # With room for the values, twice, so that a copy is not made only to leave none for those.
+    size = 12 * states + count * (24 + 4 * (degree + predecessors.width))
+    memory.require(size, "laying the model out")
     places = np.full(states, count, np.uint32)
     over_range(kernels.fill_places, (order, places), count, count, threads)
 
