@@ -76,8 +76,8 @@ class Timing(NamedTuple):
 
 
 def measure(case: Case) -> Timing:
-    for side in 41, 161:  # These load the compiled code.
-        small = case._replace(side=side, goals=min(case.goals, side))
+    for side, pits in (41, case.pits), (161, 0.05 * (case.pits > 0)):  # These load compiled code.
+        small = case._replace(side=side, goals=min(case.goals, side), pits=pits)
         small.solve(small.maze())
     maze = case.maze()
     seconds, peak = timed(lambda: case.solve(maze))
