@@ -261,17 +261,48 @@ def steer_nearer(
     marks: np.ndarray,
     nearness: np.ndarray,
     choice: np.ndarray,
+    guides: np.ndarray,
     start: int,
     stop: int,
 ) -> bool:
-    """As `steer`, toward greater `nearness`. False as soon as a state that has some cannot."""
+    """As `steer`, toward greater `nearness`. Returns whether every state that has some could.
+
+    A state's guide is the nearest one that its choice leads to, or itself if it has none.
+    """
+    steered = True
     for state in range(np.uint64(start), np.uint64(stop)):
-        own = nearness[state]
+        own, guide = nearness[state], np.uint32(state)
         if marks[state] != OPEN or own == 0:
             continue
-        if not _approach(tables, gamma, values, margin, nearness, own, choice, state):
-            return False
-    return True
+        if _approach(tables, gamma, values, margin, nearness, own, choice, state):
+            first, _, base = span(tables.state_ptr, tables.patterns, state)
+            for entry in entries(tables.row_ptr, first + np.uint64(choice[state])):
+                end = target(tables.targets, entry, base)
+                guide = end if nearness[end] > nearness[guide] else guide
+        guides[state], steered = guide, steered & (guide != state)
+    return steered
+
+
+@kernel
+def follow_guides(
+    tables: Tables,
+    gamma: float,
+    values: np.ndarray,
+    margin: float,
+    order: np.ndarray,
+    guides: np.ndarray,
+    steered: np.ndarray,
+    marks: np.ndarray,
+    choice: np.ndarray,
+) -> None:
+    """In `order`, take the `steered` choice where its guide is REACHED, or else try for another."""
+    for state in order:
+        if marks[state] != OPEN:
+            continue
+        if marks[guides[state]] == REACHED:
+            choice[state], marks[state] = steered[state], REACHED
+        elif _approach(tables, gamma, values, margin, marks, QUEUED, choice, np.uint64(state)):
+            marks[state] = REACHED
 
 
 @kernel

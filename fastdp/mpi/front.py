@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastdp.kernels.bellman import EPSILON
 from fastdp.kernels.graph import Graph
 from fastdp.kernels.jit import inline, kernel
 from fastdp.kernels.lanes import prefetch
@@ -89,7 +90,7 @@ def _read(predecessors: Graph, front: Front, post: Post, pace: Pace, values: np.
             state = post.ghosts[ghost]
             if values[state] != values[state]:
                 count = _admit_readers(predecessors, front, post, state, count)
-            if not abs(value - values[state]) <= pace.settled + pace.blur * abs(value):
+            if not abs(value - values[state]) <= pace.settled + (pace.blur + EPSILON) * abs(value):
                 cursor[TAIL] = min(cursor[TAIL], post.readers[ghost])
             values[state] = value
     return count

@@ -9,12 +9,13 @@ from fastdp.kernels.exits import (
     QUEUED,
     REACHED,
     TIE,
+    follow_guides,
     has_tie,
     rank_nearness,
     steer_nearer,
     worst_switch,
 )
-from fastdp.kernels.threads import over_range
+from fastdp.kernels.threads import interruptibly, over_range
 from fastdp.solvers.core.process import Check, Process
 from fastdp.solvers.structure.exits import Exits
 
@@ -79,7 +80,7 @@ def break_ties_toward_exits(
 def _steered_by_layers(
     exits: Exits, values: np.ndarray, margin: float, marks: np.ndarray, choice: np.ndarray
 ) -> bool:
-    """`Exits.steer` without a search, so in one stream and on all threads; False if that fails.
+    """`Exits.steer` without a search, so in one stream and on all threads; False if some are left.
 
     Where every state can head for one that comes earlier in the layers, all of them arrive.
     """
@@ -89,12 +90,13 @@ def _steered_by_layers(
     if np.count_nonzero(marks == OPEN) < process.n_live / tuning.MANY_TIES:
         return False
     order = exits.layers.order
-    memory.require(8 * process.n_states, "breaking ties")
-    nearness, steered = np.zeros(process.n_states, np.uint32), choice.copy()
+    memory.require(12 * process.n_states, "breaking ties")
+    (nearness, guides), steered = np.zeros((2, process.n_states), np.uint32), choice.copy()
     over_range(rank_nearness, (order, marks, nearness), len(order), len(order), process.threads)
-    if not all(
-        process.over_states(steer_nearer, process.gamma, values, margin, marks, nearness, steered)
-    ):
-        return False
-    choice[:] = steered
-    return True
+    given = process.gamma, values, margin
+    if all(process.over_states(steer_nearer, *given, marks, nearness, steered, guides)):
+        choice[:] = steered
+        return True
+    args = process.tables, *given, order, guides, steered, marks, choice
+    interruptibly(follow_guides, args, len(order))
+    return False
