@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastdp.kernels.bellman import EPSILON
 from fastdp.kernels.graph import Graph
 from fastdp.kernels.jit import inline, kernel
 from fastdp.kernels.lanes import prefetch
 from fastdp.kernels.stencils import Stencils
 from fastdp.kernels.tables import Index, span, target
 from fastdp.kernels.wavefront import Pace, advance
-from fastdp.kernels.window import BACKUPS, CHASED, CURSOR, HEAD, TAIL, Window
+from fastdp.kernels.window import BACKUPS, CHASED, CURSOR, HEAD, TAIL, Window, disturb
 
 # The cursor goes on with the start of the last layer, and counts of layers, exits and links.
 LAYER, CLOCK, EXITING, LINKS = range(CURSOR, CURSOR + 4)
@@ -33,16 +32,14 @@ class Front(NamedTuple):
 
 
 class Post(NamedTuple):
-    """A link joins a state of this rank to a peer that reads it, or to a ghost that it reads."""
+    """A link joins a state of this rank to a peer that reads it."""
 
     states: np.ndarray  # Of each link; rising.
-    # Of each link: where its peer's message starts and its place there, or -1 and its ghost.
-    addresses: np.ndarray
+    addresses: np.ndarray  # Of each link: where its peer's message starts, and its place there.
     told: np.ndarray  # What each link last sent.
-    opened: np.ndarray  # In order, each admitted link to a peer, and the position of its state.
+    opened: np.ndarray  # In order, each admitted link, and the position of its state.
     peers: np.ndarray  # Of each: the start of its message out and in, and of its ghosts.
     ghosts: np.ndarray
-    readers: np.ndarray  # Of each ghost, the first position that reads it.
     outbox: np.ndarray
     inbox: np.ndarray
 
@@ -58,13 +55,9 @@ def _admit(front: Front, post: Post, state: Index, count: int) -> int:
             middle = (link + beyond) // 2
             link, beyond = (middle + 1, beyond) if post.states[middle] < state else (link, middle)
         while link < len(post.states) and post.states[link] == state:
-            if post.addresses[link, 0] < 0:
-                ghost = post.addresses[link, 1]
-                post.readers[ghost] = min(post.readers[ghost], count)
-            else:
-                post.opened[front.cursor[LINKS], 0] = link
-                post.opened[front.cursor[LINKS], 1] = count
-                front.cursor[LINKS] += 1
+            post.opened[front.cursor[LINKS], 0] = link
+            post.opened[front.cursor[LINKS], 1] = count
+            front.cursor[LINKS] += 1
             link += 1
     front.order[count], front.marks[state] = state, ADMITTED
     return count + 1
@@ -79,19 +72,17 @@ def _admit_readers(predecessors: Graph, front: Front, post: Post, state: Index, 
 
 
 @inline
-def _read(predecessors: Graph, front: Front, post: Post, pace: Pace, values: np.ndarray) -> int:
-    """Take in the ghosts' values, and move the tail back to the states that they unsettle."""
+def _read(predecessors: Graph, front: Front, post: Post, window: Window, values: np.ndarray) -> int:
+    """Take in the ghosts' values, and admit or wake the states that read them."""
     cursor, inbox = front.cursor, post.inbox
     count = cursor[HEAD]
     for peer in range(len(post.peers)):
         start = post.peers[peer, 1]
         for at in range(start + 1, start + int(inbox[start]), 2):
-            ghost, value = post.peers[peer, 2] + int(inbox[at]), inbox[at + 1]
-            state = post.ghosts[ghost]
+            state, value = post.ghosts[post.peers[peer, 2] + int(inbox[at])], inbox[at + 1]
             if values[state] != values[state]:
                 count = _admit_readers(predecessors, front, post, state, count)
-            if not abs(value - values[state]) <= pace.settled + (pace.blur + EPSILON) * abs(value):
-                cursor[TAIL] = min(cursor[TAIL], post.readers[ghost])
+            disturb(predecessors, window, state)
             values[state] = value
     return count
 
@@ -125,7 +116,7 @@ def step(
 ) -> int:
     """Go on by `layers`, and count the backups. `window` has the cursor of `front`."""
     cursor = front.cursor
-    count = _read(predecessors, front, post, pace, values)
+    count = _read(predecessors, front, post, window, values)
     before, chased, earliest = cursor[BACKUPS], cursor[CHASED], cursor[TAIL]
     for _ in range(layers):
         head = cursor[HEAD]
@@ -141,7 +132,6 @@ def step(
             prefetch(predecessors.targets, first)
         cursor[LAYER] = head
         cursor[CLOCK] += 1
-        earliest = min(earliest, cursor[TAIL])
         order, opens = front.order[:count], front.opens[:count]
         advance(stencils, predecessors, window, pace, order, opens, values, 1, _MOST_CHASED)
     _write(front, post, pace.settled, values, earliest if cursor[CHASED] == chased else 0)

@@ -5,11 +5,9 @@ import math
 import numpy as np
 
 from fastdp import memory, tuning
-from fastdp.kernels.graph import Graph
 from fastdp.kernels.jit import compiled_for
 from fastdp.kernels.wavefront import Pace
 from fastdp.kernels.window import BACKUPS, HEAD, QUIET, Window
-from fastdp.model.patterns import ranges
 from fastdp.mpi.front import ADMITTED, BORDER, CLOCK, LINKS, Front, Post, step
 from fastdp.mpi.process import BlockExits
 from fastdp.mpi.stripes import Halo
@@ -34,7 +32,7 @@ def wavefront(exits: BlockExits, tol: float) -> np.ndarray | None:
         return None
     values = np.zeros(process.n_states)
     np.copyto(values, np.nan, where=process.census.acting)
-    mail = _Mail(process.halo, exits.reverse.exact)
+    mail = _Mail(process.halo)
     own = process.live.nonzero()[0]
     memory.require((5 + len(stencils.actions)) * len(own) + 2 * len(values), "the wavefront")
     window = Window.new(len(values), len(own), len(stencils.actions), LINKS + 1)
@@ -46,8 +44,9 @@ def wavefront(exits: BlockExits, tol: float) -> np.ndarray | None:
     go_on = compiled_for(step, *args, Pace(0.0, 0.0, 0.0, 0.0), 0)
     steps, admitted, layers, hurried = 0, 0, 1, False
     while True:
-        # If the layers to come are as large as those so far, there will be this many in all.
-        depth = (steps + 1) * process.n_live / max(admitted, math.isqrt(process.n_live))
+        # If the layers to come are as large as those so far, there will be this many in all. The
+        # first few say little, and it costs little to suppose the worst of them.
+        depth = process.n_live * (steps / admitted if admitted > process.n_live / 50 else 1)
         slope = tuning.FIRST_SLOPE * cheap_move(exits)
         pace = pace_for(exits, Tolerance(tol), depth, slope, damping)
         reach = hurried * tuning.HURRIED_LAYERS * (int(cursor[HEAD]) // max(steps, 1) + 1)
@@ -89,21 +88,8 @@ def _front(exits: BlockExits, post: Post, cursor: np.ndarray) -> Front:
     return Front(order, opens, marks, exits.exiting[soonest], due[soonest], cursor)
 
 
-def _readers(predecessors: Graph, ghosts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each move to one of `ghosts`, as the state that it leaves and the ghost's place."""
-    pointers, sources, patterns, _ = predecessors
-    owners = ghosts if patterns is None else patterns[ghosts].astype(np.int64)
-    counts = (pointers[owners + 1] - pointers[owners]).astype(np.int64)
-    memory.require(80 * int(counts.sum()), "the wavefront's borders")
-    read, readers = (
-        np.arange(len(ghosts)).repeat(counts),
-        sources[ranges(pointers[owners], counts)[0]],
-    )
-    return readers if patterns is None else ghosts[read] + readers.view(np.int32), read
-
-
 class _Mail:
-    def __init__(self, halo: Halo, predecessors: Graph) -> None:
+    def __init__(self, halo: Halo) -> None:
         self._team, self._wait = halo.team, mpi().Request.Waitall
         ranks = np.flatnonzero(halo.sent + halo.received)
         sent, received = halo.sent[ranks], halo.received[ranks]
@@ -112,9 +98,7 @@ class _Mail:
             for sizes in (1 + 2 * sent, 1 + 2 * received, received, sent)
         )
         to_peers = outs[:-1].repeat(sent), np.arange(len(halo.outgoing)) - links[:-1].repeat(sent)
-        readers, read = _readers(predecessors, halo.incoming)
-        states = np.append(halo.outgoing, readers)
-        addresses = np.append(to_peers, (np.full(len(read), -1), read), axis=1).T
+        states, addresses = halo.outgoing.astype(np.int64), np.stack(to_peers, axis=1)
         rising = np.argsort(states, kind="stable")
         self.post = post = Post(
             states=states[rising],
@@ -123,7 +107,6 @@ class _Mail:
             opened=np.empty((len(halo.outgoing), 2), np.int64),
             peers=np.stack([outs, ins, ghosts], axis=1)[:-1],
             ghosts=halo.incoming,
-            readers=np.full(len(halo.incoming), _NEVER),
             outbox=np.zeros(outs[-1]),
             inbox=np.zeros(ins[-1]),
         )
