@@ -159,7 +159,7 @@ def draw(curves: dict[str, dict[str, list[float]]], path: Path) -> None:
         for ground, times in lines.items():
             axes.plot(1000 * np.array(times), marker=".", label=ground)
         axes.set(yscale="log", xlabel=setting)
-        axes.set_xticks(range(len(SWEEPS[setting])), map(str, SWEEPS[setting]), rotation=60, size=7)
+        axes.set_xticks(range(len(SWEEPS[setting])), map(str, SWEEPS[setting]), rotation=90, size=6)
         axes.spines[["top", "right"]].set_visible(False)
     for axes in panels.flat[len(curves) :]:
         axes.remove()

@@ -47,6 +47,7 @@ from fastdp.kernels.window import (
     Window,
     disturb,
     enlist,
+    rewind,
     slot,
     wake,
 )
@@ -249,8 +250,7 @@ def _chase(
         peak = max(peak, abs(change))
         values[state] = own + change * np.float64(not _is_within(pace, change, own, 0.0))
         last = wake(predecessors, window, state, last, not _is_within(pace, change, own, _ROUNDING))
-    # An empty list starts again, so that most of the ring is never touched.
-    window.cursor[FIRST], window.cursor[LAST] = first * (first < last), last * (first < last)
+    rewind(window, first, last)
     return count
 
 

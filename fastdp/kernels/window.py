@@ -67,3 +67,13 @@ def wake(predecessors: Graph, window: Window, state: Index, last: Index, needed:
 @inline
 def disturb(predecessors: Graph, window: Window, state: Index) -> None:
     window.cursor[LAST] = wake(predecessors, window, state, np.uint64(window.cursor[LAST]), True)
+
+
+@inline
+def rewind(window: Window, first: Index, last: Index) -> None:
+    """Keep this part of the worklist, at the ring's start if it can, so most is never touched."""
+    if first == last or last - first <= first < last <= np.uint64(len(window.worklist)):
+        for place in range(last - first):
+            window.worklist[place] = window.worklist[first + place]
+        first, last = np.uint64(0), last - first
+    window.cursor[FIRST], window.cursor[LAST] = first, last

@@ -7,7 +7,7 @@ import numpy as np
 from fastdp import memory, tuning
 from fastdp.kernels.jit import compiled_for
 from fastdp.kernels.wavefront import Pace
-from fastdp.kernels.window import BACKUPS, HEAD, QUIET, Window
+from fastdp.kernels.window import BACKUPS, HEAD, Window
 from fastdp.mpi.front import ADMITTED, BORDER, CLOCK, LINKS, Front, Post, step
 from fastdp.mpi.process import BlockExits
 from fastdp.mpi.stripes import Halo
@@ -33,12 +33,13 @@ def wavefront(exits: BlockExits, tol: float) -> np.ndarray | None:
     values = np.zeros(process.n_states)
     np.copyto(values, np.nan, where=process.census.acting)
     mail = _Mail(process.halo)
-    own = process.live.nonzero()[0]
-    memory.require((5 + len(stencils.actions)) * len(own) + 2 * len(values), "the wavefront")
-    window = Window.new(len(values), len(own), len(stencils.actions), LINKS + 1)
-    np.multiply(~process.live, QUIET, out=window.marks)  # News of ghosts comes by post.
-    damping = -process.largest(-damping_for(stencils, own))
-    del own
+    count, width = int(np.count_nonzero(process.live)), len(stencils.actions)
+    memory.require((5 + width) * count + 2 * len(values), "the wavefront")
+    window = Window.new(len(values), count, width, LINKS + 1)
+    np.logical_not(process.live, out=window.marks, casting="unsafe")  # QUIET: news comes by post.
+    stride = len(values) // tuning.SAMPLED_FRONT | 1
+    sample = stride * np.flatnonzero(process.live[::stride])
+    damping = -process.largest(-damping_for(stencils, sample))
     front, cursor = _front(exits, mail.post, window.cursor), window.cursor
     args = stencils, exits.reverse.exact, front, mail.post, window, values
     go_on = compiled_for(step, *args, Pace(0.0, 0.0, 0.0, 0.0), 0)
@@ -71,7 +72,8 @@ def wavefront(exits: BlockExits, tol: float) -> np.ndarray | None:
         many = _WORTH_A_ROUND * team.size * steps // admitted if deep else 1
         layers = min(max(many, 1), _MOST_LAYERS)
     process.monitor.backups += total
-    np.copyto(values, 0.0, where=(front.marks == ADMITTED) & np.isnan(values))  # After overflow.
+    spoilt = np.equal(front.marks, ADMITTED, out=window.marks.view(bool))
+    values[np.isnan(values, out=spoilt, where=spoilt)] = 0.0  # After an overflow.
     return values
 
 
