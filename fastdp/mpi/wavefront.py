@@ -104,7 +104,7 @@ class _Mail:
         rising = np.argsort(states, kind="stable")
         self.post = post = Post(
             states=states[rising],
-            addresses=np.ascontiguousarray(addresses[rising]),
+            addresses=addresses[rising],
             told=np.full(len(states), np.nan),
             opened=np.empty((len(halo.outgoing), 2), np.int64),
             peers=np.stack([outs, ins, ghosts], axis=1)[:-1],
