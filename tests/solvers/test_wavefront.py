@@ -18,6 +18,7 @@ from fastdp.solvers.core import monitor
 from fastdp.solvers.core.arguments import process_of
 from fastdp.solvers.core.checkpoint import Checkpoint
 from fastdp.solvers.routes.wavefront import Wavefront
+from fastdp.solvers.structure import proper
 from fastdp.solvers.structure.exits import Exits
 from fastdp.solvers.structure.stencils import stencils_of
 
@@ -180,3 +181,23 @@ def test_a_front_that_0_1_0_saved_is_resumed(tmp_path):
     result = fastdp.solve(mdp, 1, checkpoint=path)
     assert result.routes == ("wavefront",) and result.sweeps < wanted.sweeps / 2
     np.testing.assert_allclose(result.values, wanted.values, rtol=0, atol=2e-6)
+
+
+@pytest.mark.parametrize("seed", seeds(3))
+def test_tied_states_arrive_though_some_cannot_follow_the_layers(seed, monkeypatch):
+    steer, failed = proper.steer_nearer, []
+
+    def fail_at_some(*given):
+        *_, choice, guides, start, stop = given
+        steer(*given)
+        failed.append(states := np.arange(start, stop, 7))
+        choice[states], guides[states] = 0, states
+        return False
+
+    monkeypatch.setattr(proper, "steer_nearer", fail_at_some)
+    mdp = Maze.generate(151, 151, seed, generator="field").to_mdp(slip=(0, 0.1, 0.4)[seed % 3])
+    result = fastdp.solve(mdp, 0.85)
+    assert failed
+    earned = fastdp.evaluate_policy(mdp, result.policy, 0.85, tol=1e-10)
+    assert (earned.values >= result.values - result.policy_bound - 1e-10).all()
+    assert np.isfinite(fastdp.evaluate_policy(mdp, result.policy, 1).values).all()
