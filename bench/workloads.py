@@ -47,11 +47,12 @@ WORKLOADS: Group = {
     "garnet": lambda: garnet(200_000, 8, 10, 0.99, 0),
 }
 
-# The same ten at other sizes, seeds and settings.
+# The same models at other sizes, seeds and settings.
 VARIANTS: Group = {
     "maze-2": lambda: walk(maze(1401, 0.15, 23), 0, 1.0),
     "slippery-maze-2": lambda: walk(maze(851, 0.03, 23), 0.3, 1.0),
     "discounted-maze-2": lambda: walk(maze(901, 0.1, 23), 0.1, 0.9995),
+    "discounted-maze-3": lambda: walk(maze(801, 0.1, 7), 0.1, 0.9995),
     "perfect-maze-2": lambda: walk(maze(1151, 0, 23), 0.1, 1.0),
     "field-2": lambda: walk(field(741, 0.3, 23), 0.3, 1.0),
     "discounted-field-2": lambda: walk(field(871, 0.1, 23), 0.1, 0.98),
@@ -120,7 +121,7 @@ _RATIOS = {
     "garnet": 4,
 }
 GOALS: dict[str, float] = _RATIOS | {f"{name}-2": 2 * each / 3 for name, each in _RATIOS.items()}
-GOALS |= {"queue-2": 20, "savings-2": 3}
+GOALS |= {"queue-2": 20, "savings-2": 3, "discounted-maze-3": GOALS["discounted-maze-2"]}
 GOALS |= dict.fromkeys(CLIFFS, 2) | dict.fromkeys(HARD, 5) | {"costly-pits": 20, "steep-slip": 2}
 GOALS |= dict.fromkeys(
     ("free-moves", "frozen-lake", "acyclic", "inventory", "chain", "discounted-chain"), 3
